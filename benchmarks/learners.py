@@ -12,6 +12,7 @@ from convexdsl.program import Floats
 Fit = Callable[[float], Floats]  # from a tolerance to the model at the last weight
 
 _MANY = 100_000
+_NARROW = 1000  # columns, whose square matrix is cheap
 
 
 def _by_columns(features: Any) -> Any:
@@ -42,6 +43,18 @@ def _path(library: str, features: Any, labels: Floats, lambdas: Floats) -> Fit:
     return lambda tol: lasso_path(*data, alphas=lambdas, tol=tol, max_iter=_MANY)[1][:, -1]
 
 
+def _by_gram(ridge: int, features: Any, labels: Floats, lambdas: Floats) -> Fit:
+    """scikit-learn updates a Gram matrix only if the data is dense."""
+    from sklearn.linear_model import ElasticNet, lasso_path
+
+    data = np.asfortranarray(features.toarray() if sparse.issparse(features) else features), labels
+    settings = {"precompute": True, "max_iter": _MANY, "copy_X": False}
+    if len(lambdas) > 1:
+        return lambda tol: lasso_path(*data, alphas=lambdas, tol=tol, **settings)[1][:, -1]
+    weights = {"alpha": lambdas[0] * (1 + ridge), "l1_ratio": 1 / (1 + ridge)}
+    return _fitter(ElasticNet, *data, fit_intercept=False, **weights, **settings)
+
+
 def _logistic(features: Any, labels: Floats, lambdas: Floats, **settings: Any) -> Fit:
     from sklearn.linear_model import LogisticRegression
 
@@ -69,7 +82,7 @@ def _svm(library: str, features: Any, labels: Floats, lambdas: Floats) -> Fit:
 
 _LIBRARIES = ("scikit-learn", "skglm")
 
-PEERS: dict[str, dict[str, Callable[..., Fit]]] = {
+_PEERS: dict[str, dict[str, Callable[..., Fit]]] = {
     "lasso": {name: partial(_elastic_net, name, 0) for name in _LIBRARIES},
     "elastic": {name: partial(_elastic_net, name, 1) for name in _LIBRARIES},
     "path": {name: partial(_path, name) for name in _LIBRARIES},
@@ -85,3 +98,14 @@ PEERS: dict[str, dict[str, Callable[..., Fit]]] = {
         "newton-cg": partial(_logistic, solver="newton-cg"),
     },
 }
+_IF_NARROW: dict[str, dict[str, Callable[..., Fit]]] = {
+    "lasso": {"scikit-learn-gram": partial(_by_gram, 0)},
+    "elastic": {"scikit-learn-gram": partial(_by_gram, 1)},
+    "path": {"scikit-learn-gram": partial(_by_gram, 0)},
+    "l2-logistic": {"newton-cholesky": partial(_logistic, solver="newton-cholesky")},
+}
+
+
+def peers(task: str, width: int) -> dict[str, Callable[..., Fit]]:
+    """Each takes the features, the labels and the weights."""
+    return _PEERS[task] | (_IF_NARROW.get(task, {}) if width <= _NARROW else {})

@@ -1,139 +1,69 @@
 """Times the default solve, with its check, against scikit-learn and skglm at one duality gap.
 
-Each peer gets its data in the layout that it prefers, a first run that warms its compiler, and the
-loosest tolerance at which its model reaches the gap. Times are processor times; a peer's is `inf`
-if it was given up on, at three times ours.
+Each peer gets its data in the layout that it prefers, a first run that warms its compiler, the
+better of one thread and all, and the loosest tolerance at which its model reaches the gap. Finding
+that tolerance takes longest, so `--results` keeps it, and every figure, for later runs.
 """
 
 import argparse
+import json
 import tracemalloc
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from fnmatch import fnmatch
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import process_time
-from typing import Any, TypeVar
+from time import perf_counter, process_time
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import convexdsl
-from benchmarks.learners import PEERS, Fit
+from benchmarks.learners import Fit, peers
+from benchmarks.learning_cases import Case, cases
 from convexdsl.api import registry
 from convexdsl.api.written import TextCompiler
-from convexdsl.data import read_container
-from convexdsl.program import Floats, Program
+from convexdsl.program import Floats
 from convexdsl.settings import Settings
 from convexdsl_risk.shape import recognise
 
-Result = TypeVar("Result")
+Record = dict[str, Any]  # one case's figures
 
 GAP = 1e-6
-_HEADER = "param A[m, n]\nparam y[m]\nparam lambda nonneg\nvar w[n]\nminimize "
-_SQUARED, _LOGISTIC = "sum_squares(A * w - y) / (2 * m)", "mean(logistic(-y .* (A * w)))"
-MODELS = {
-    "lasso": f"{_SQUARED} + lambda * norm(w, 1)",
-    "elastic": f"{_SQUARED} + lambda * (norm(w, 1) + sum_squares(w) / 2)",
-    "l1-logistic": f"{_LOGISTIC} + lambda * norm(w, 1)",
-    "l2-logistic": f"{_LOGISTIC} + lambda / 2 * sum_squares(w)",
-    "svm": "mean(pos(1 - y .* (A * w))) + lambda / 2 * sum_squares(w)",
-    "path": f"{_SQUARED} + lambda * norm(w, 1)",
-}
+_TOLERANCES = np.logspace(-1, -13, 25)
+_BEHIND = 1.5  # a peer is dropped once it is this much slower than one that has reached the gap
+_HOPELESS = 5  # or than we are
+_REPEATS, _ENOUGH_SECONDS = 5, 0.4
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    task: str
-    features: Any
-    labels: Floats
-    lambdas: Floats  # one, or a path
-
-    def values(self, weight: float) -> dict[str, Any]:
-        return {"A": self.features, "y": self.labels, "lambda": weight}
-
-    def program(self, weight: float) -> Program:
-        compiler = TextCompiler(_HEADER + MODELS[self.task], self.name)
-        return compiler.compile(self.values(weight)).program
+def _best_time(work: Callable[[], float]) -> float:
+    """The least of a few results, each a number of seconds."""
+    seconds = [work()]
+    while len(seconds) < _REPEATS and sum(seconds) < _ENOUGH_SECONDS:
+        seconds.append(work())
+    return min(seconds)
 
 
-def _public(path: Path) -> tuple[Any, Floats]:
-    """Many classes are split into two halves."""
-    parts: Any = read_container(path)
-    return parts["features"], np.where(parts["labels"] > parts["labels"].mean(), 1.0, -1.0)
-
-
-def _generated(rows: int, columns: int, density: float) -> tuple[Any, Floats]:
-    random = np.random.default_rng(0)
-    if density == 1:
-        features = random.normal(size=(rows, columns))
-        features[:, 1:] += 0.6 * features[:, :-1]
-    else:
-        normal = random.standard_normal
-        features = sparse.random_array((rows, columns), density=density, rng=0, data_sampler=normal)
-        features = features.tocsr()
-    features /= np.sqrt(columns * density)
-    signal = features @ (random.normal(size=columns) * (random.random(columns) < 0.02))
-    return features, np.sign(signal + 0.3 * signal.std() * random.normal(size=rows))
-
-
-def cases(folder: Path, patterns: list[str]) -> Iterator[Case]:
-    sources = {
-        "a9a": partial(_public, folder / "a9a.libsvm.gz"),
-        "news20": partial(_public, folder / "news20.libsvm.gz"),
-        "sparse": partial(_generated, 20_000, 100_000, 1e-3),
-        "dense": partial(_generated, 1000, 3000, 1),
-    }
-    for source, load in sources.items():
-        data = None
-        for task in MODELS:
-            for strength in ("weak",) if task == "path" else ("strong", "weak"):
-                name = f"{source}/{task}/{strength}"
-                if any(fnmatch(name, pattern) for pattern in patterns):
-                    data = data or load()
-                    yield Case(name, task, *data, _lambdas(task, strength, *data))
-
-
-def _lambdas(task: str, strength: str, features: Any, labels: Floats) -> Floats:
-    """0.1 and 0.01 of the weight that leaves all zeros; or C = 0.1 and 10, for unit rows."""
-    if task in ("l2-logistic", "svm"):
-        squares = (features * features).sum() / len(labels)
-        return np.array([squares / len(labels) * (10 if strength == "strong" else 0.1)])
-    largest = np.abs(labels @ features).max() / len(labels) / (2 if task == "l1-logistic" else 1)
-    if task == "path":
-        return largest * np.geomspace(1, 0.01, 100)
-    return np.array([largest * (0.1 if strength == "strong" else 0.01)])
-
-
-def _timed(work: Callable[[], Result], repeat: bool = True) -> tuple[float, Result]:
-    seconds: list[float] = []
-    while not seconds or (repeat and len(seconds) < 3 and sum(seconds) < 0.5):
-        started = process_time()
-        result = work()
-        seconds.append(process_time() - started)
-    return min(seconds), result
-
-
-def ours(case: Case) -> tuple[float, float, float]:
-    """Seconds to solve and check, seconds to compile, and the last dual objective."""
-    solving = compiling = 0.0
-    start, once = None, len(case.lambdas) == 1
+def ours(case: Case) -> tuple[float, float]:
+    """Seconds to solve and check every point as a sweep does, and the last dual objective."""
+    compiler, memory = TextCompiler(case.text, case.name), registry.Memory()
+    seconds, start = 0.0, None
     for weight in case.lambdas:
-        seconds, program = _timed(partial(case.program, weight), once)
-        compiling += seconds
-        solve = partial(registry.run, program, "auto", Settings(GAP, start=start), None)
-        seconds, (_, outcome) = _timed(solve, once)
+        program = compiler.compile(case.values(weight)).program
+        started = perf_counter()
+        _, outcome = registry.run(program, "auto", Settings(GAP, start=start), None, memory)
+        seconds += perf_counter() - started
         if outcome.status != "optimal" or outcome.x is None or outcome.dual_objective is None:
-            return np.inf, compiling, np.nan
-        solving, start, bound = solving + seconds, (outcome.x, outcome.y), outcome.dual_objective
-    return solving, compiling, bound
+            return np.inf, np.nan
+        start, bound = (outcome.x, outcome.y), outcome.dual_objective
+    return seconds, bound
 
 
-def memory(case: Case) -> float:
-    """The peak of a whole solve from the text, as a multiple of the features' size."""
-    model, features = convexdsl.parse(_HEADER + MODELS[case.task]), case.features
+def peak_memory(case: Case) -> float:
+    """Of a whole solve from the text, as a multiple of the features' size."""
+    model, features = convexdsl.parse(case.text), case.features
     tracemalloc.start()
     model.solve(case.values(case.lambdas[-1]))
     peak = tracemalloc.get_traced_memory()[1]
@@ -141,23 +71,85 @@ def memory(case: Case) -> float:
     return peak / (12 * features.nnz if sparse.issparse(features) else features.nbytes)
 
 
-def peer(case: Case, prepare: Callable[..., Fit], optimum: float, limit: float) -> float:
-    """Seconds at the loosest tolerance that is enough; infinite if that takes over the limit."""
-    fit = prepare(case.features, case.labels, case.lambdas)
-    problem = recognise(case.program(case.lambdas[-1])).problem
+def _warmed(case: Case, name: str) -> Fit:
+    prepare = peers(case.task, case.features.shape[1])[name]
     sample = slice(0, None, len(case.labels) // 100)
-    prepare(case.features[sample, :100], case.labels[sample], case.lambdas[-1:] / 10)(1e-4)
-    for tol in np.logspace(-1, -13, 25):
-        seconds, w = _timed(partial(fit, tol), repeat=False)
-        with np.errstate(all="ignore"):
-            bound = problem.bound(problem.risk.evaluate(np.ascontiguousarray(w)))
+    prepare(case.features[sample, :100], case.labels[sample], case.lambdas[-2:] / 10)(1e-4)
+    return prepare(case.features, case.labels, case.lambdas)
+
+
+def _gap_test(case: Case, optimum: float) -> Callable[[Floats], bool]:
+    problem = recognise(case.program(case.lambdas[-1])).problem
+
+    @np.errstate(all="ignore")
+    def reaches(w: Floats) -> bool:
+        bound = problem.bound(problem.risk.evaluate(np.ascontiguousarray(w)))
         # The hinge's slopes at a model prove little, so a peer may borrow our dual objective.
         gap = bound.objective - optimum if case.task == "svm" else bound.gap
-        if gap <= GAP * bound.objective:
-            return min(seconds, _timed(partial(fit, tol))[0]) if seconds < 0.5 else seconds
-        if seconds > limit:
-            break
-    return np.inf
+        return gap <= GAP * bound.objective
+
+    return reaches
+
+
+@threadpool_limits.wrap(1)
+def tolerances(case: Case) -> dict[str, tuple[float, bool]]:
+    """Each contender's last tolerance, and whether that reached the gap.
+
+    The peer whose last run was shortest tries its next tolerance, until all are out of the race.
+    """
+    started = process_time()
+    reaches = _gap_test(case, ours(case)[1])
+    limit = _HOPELESS * (process_time() - started)
+    fits = {name: _warmed(case, name) for name in peers(case.task, case.features.shape[1])}
+    untried = {name: list(_TOLERANCES) for name in fits}
+    seconds, found = dict.fromkeys(fits, 0.0), {}
+    while racing := [name for name in fits if untried[name] and seconds[name] < limit]:
+        name = min(racing, key=seconds.__getitem__)
+        tol, started = untried[name].pop(0), process_time()
+        w = fits[name](tol)
+        seconds[name] = process_time() - started
+        found[name] = float(tol), bool(reaches(w))
+        if found[name][1]:
+            untried[name], limit = [], min(limit, _BEHIND * seconds[name])
+    return {name: found[name] for name in found if found[name][1]} or found
+
+
+def _time_peer(fit: Fit, tol: float) -> float:
+    def once(threads: int | None) -> float:
+        with threadpool_limits(threads):
+            started = perf_counter()
+            fit(tol)
+            return perf_counter() - started
+
+    return min(_best_time(partial(once, threads)) for threads in (1, None))
+
+
+def measure(case: Case, parts: list[str], record: Record) -> None:
+    if "tolerances" in parts or ("peers" in parts and "tolerances" not in record):
+        record["tolerances"] = tolerances(case)
+    if "peers" in parts:
+        record["peers"] = {
+            name: _time_peer(_warmed(case, name), tol)
+            for name, (tol, _) in record["tolerances"].items()
+        }
+    for part, model in (("ours", case), ("intercept", replace(case, intercept=True))):
+        if part in parts:
+            record[part] = _best_time(lambda: ours(model)[0])  # noqa: B023
+    if "memory" in parts:
+        record["memory"] = peak_memory(case)
+
+
+def described(name: str, record: Record) -> str:
+    """A peer that was given up on before it reached the gap gives a lower bound, marked >."""
+    line = f"{name:26} {1000 * record.get('ours', np.nan):8.1f} ms"
+    if times := record.get("peers"):
+        best = min(times, key=times.get)
+        mark = " " if record["tolerances"][best][1] else ">"
+        ratio = times[best] / record.get("ours", np.nan)
+        line += f"  speed-up {mark}{ratio:4.1f}  {best:>17} {mark}{1000 * times[best]:7.1f} ms"
+    if "intercept" in record:
+        line += f"  with an intercept {1000 * record['intercept']:7.1f} ms"
+    return line + (f"  memory {record['memory']:.1f}" if "memory" in record else "")
 
 
 def main() -> None:
@@ -165,23 +157,18 @@ def main() -> None:
     add = parser.add_argument
     add("folder", type=Path, help="has a9a.libsvm.gz and news20.libsvm.gz")
     add("patterns", nargs="*", default=["*"], help="cases, such as 'news20/*/weak'")
-    add("--alone", action="store_true", help="leave out the peers")
-    add("--memory", action="store_true", help="measure the peak, in multiples of the data")
+    parts = ["ours", "peers", "tolerances", "intercept", "memory"]
+    add("--measure", nargs="*", choices=parts, default=parts[:2], help="default: ours peers")
+    add("--results", type=Path, help="a JSON file that keeps the figures between runs")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    path = options.results
+    records = json.loads(path.read_text()) if path and path.exists() else {}
     for case in cases(options.folder, options.patterns):
-        seconds, compiling, optimum = ours(case)
-        line = f"{case.name:28} {1000 * seconds:7.0f} ms (compile {1000 * compiling:4.0f})"
-        if options.memory:
-            line += f"  memory {memory(case):.1f}"
-        if not options.alone:
-            times = {
-                name: peer(case, prepare, optimum, limit=max(0.5, 3 * seconds))
-                for name, prepare in PEERS[case.task].items()
-            }
-            line += f"  speed-up {min(times.values()) / seconds:5.1f}  "
-            line += ", ".join(f"{name} {1000 * time:.0f}" for name, time in times.items())
-        print(line, flush=True)
+        measure(case, options.measure, records.setdefault(case.name, {}))
+        print(described(case.name, records[case.name]), flush=True)
+        if path:
+            path.write_text(json.dumps(records, indent=1))
 
 
 if __name__ == "__main__":
