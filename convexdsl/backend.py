@@ -12,7 +12,7 @@ from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
 
 if TYPE_CHECKING:
-    from convexdsl.checking.optimality import Remainder
+    from convexdsl.checking.findings import Remainder
 
 
 class Unsupported(Exception):

@@ -1,7 +1,8 @@
 """The one judge of statuses, outside every backend."""
 
 from convexdsl.checking.certificates import check_farkas, check_ray
-from convexdsl.checking.optimality import Assessment, assess
+from convexdsl.checking.findings import Assessment
+from convexdsl.checking.optimality import assess
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.referee import judge
 

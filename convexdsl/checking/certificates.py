@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexdsl.checking.duals import admissible
-from convexdsl.checking.sums import priced_limits, product, transposed_product
+from convexdsl.checking.sums import dot, priced_limits, product, transposed_product
 from convexdsl.program import Floats, Program
 
 # A certificate is exact for some data within this relative distance of the program's.
@@ -72,14 +72,14 @@ def _cleaned(
 
 
 def _try_farkas(program: Program, y: Floats) -> _Trial | None:
-    y, row_terms = admissible(program, y)
+    y, row_bound, row_size = admissible(program, y)
     pull, sizes, _ = transposed_product(program.matrix, y)
     z, bounds = priced_limits(-pull, program.lower, program.upper)
     # Noise priced at a far bound would swamp the margin; then it counts as a residual instead.
     for prices in (z, np.where(np.abs(z) <= _RESIDUAL * sizes, 0.0, z)):
         bound_sizes = (sizes * np.abs(bounds))[prices != 0]
-        margin = row_terms.sum() + (prices * bounds).sum()
-        if allowed := _allowed_residual(margin, np.abs(row_terms).sum() + bound_sizes.sum()):
+        margin = row_bound + dot(prices, bounds)[0]
+        if allowed := _allowed_residual(margin, row_size + bound_sizes.sum()):
             failed = ~(np.abs(pull + prices) <= allowed * sizes)
             return _Trial(y, product(program.matrix, failed.astype(float))[1] > 0)
     return None

@@ -8,7 +8,7 @@ from convexdsl.program import Floats
 Status = Literal["optimal", "infeasible", "unbounded", "inaccurate", "limit", "unknown"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """The point is the accepted one, the best one offered, or for `unbounded` a feasible one."""
 

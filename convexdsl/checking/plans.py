@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexdsl.checking.optimality import Feasibility, assess, feasibility
+from convexdsl.checking.findings import Feasibility
+from convexdsl.checking.optimality import assess, feasibility
 from convexdsl.checking.sums import product
 from convexdsl.program import Floats, Program
 

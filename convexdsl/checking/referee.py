@@ -11,7 +11,8 @@ import numpy as np
 
 from convexdsl.backend import Backend, Progress
 from convexdsl.checking.certificates import check_farkas, check_ray
-from convexdsl.checking.optimality import NO_REMAINDER, Assessment, Remainder, assess, feasibility
+from convexdsl.checking.findings import NO_REMAINDER, Assessment, Remainder
+from convexdsl.checking.optimality import assess, feasibility
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.plans import Plan, check_plan, objective_floor
 from convexdsl.interruption import INTERRUPTED, OutOfTime, promptly
@@ -33,7 +34,8 @@ def judge(
     referee = (_Referee if program.integer is None else _IntegerReferee)(program, settings, log)
     try:
         # A small program has no long calls to wait for, and a profiler follows one thread.
-        if program.matrix.nnz + program.quadratic.nnz + program.rows < _SMALL or sys.getprofile():
+        size = len(program.matrix.data) + len(program.quadratic.data) + program.rows
+        if size < _SMALL or sys.getprofile():
             backend.solve(program, referee)
         else:
             promptly(lambda: backend.solve(program, referee), settings.time_limit)
@@ -70,12 +72,13 @@ class _Referee:
     def offer_with_remainder(self, x: Floats, y: Floats, rest: Remainder) -> bool:
         x, y = _vector(x, self._program.columns), _vector(y, self._program.rows)
         found = self._timed(lambda: assess(self._program, x, y, self.settings.tol, rest=rest))
+        is_optimal = found.optimal
         # A later optimal point replaces an earlier one: it is the polished or the tighter one.
-        if found.optimal or self._best is None or found.excess <= self._best.excess:
+        if is_optimal or self._best is None or found.excess <= self._best.excess:
             self._best = found
         if found.primal_excess <= 1 and self._feasible is None:
             self._feasible = found.x
-        return found.optimal
+        return is_optimal
 
     def offer_feasible(self, x: Floats) -> bool:
         x = _vector(x, self._program.columns)
@@ -134,32 +137,22 @@ class _Referee:
             self._warnings.append(message)
 
     def outcome(self) -> Outcome:
-        outcome = Outcome(
-            status=self._status(),
-            iterations=self._iterations,
-            warnings=tuple(self._warnings),
-            solve_seconds=perf_counter() - self._started - self._verify_seconds,
-            verify_seconds=self._verify_seconds,
-        )
-        if outcome.status == "infeasible":
-            return replace(outcome, farkas=self._farkas)
-        if outcome.status == "unbounded":
-            return replace(outcome, x=self._feasible, ray=self._ray)
-        best = self._best
-        if best is None or not np.isfinite(best.x).all():
-            return outcome
-        return replace(
-            outcome,
-            x=best.x,
-            y=best.y,
-            z=best.z,
-            objective=best.objective,
-            dual_objective=best.dual_objective,
-            gap=abs(best.objective - best.dual_objective),
-            relative_gap=best.relative_gap,
-            primal_residual=best.primal_residual,
-            dual_residual=best.dual_residual,
-        )
+        status, best = self._status(), self._best
+        outcome = Outcome(status, self._iterations, warnings=tuple(self._warnings))
+        outcome.verify_seconds = self._verify_seconds
+        outcome.solve_seconds = perf_counter() - self._started - self._verify_seconds
+        if status == "infeasible":
+            outcome.farkas = self._farkas
+        elif status == "unbounded":
+            outcome.x, outcome.ray = self._feasible, self._ray
+        elif best is not None and (best.primal_excess < inf or np.isfinite(best.x).all()):
+            outcome.x, outcome.y, outcome.z = best.x, best.y, best.z
+            outcome.objective, outcome.dual_objective = best.objective, best.dual_objective
+            outcome.gap = abs(best.objective - best.dual_objective)
+            outcome.relative_gap = best.relative_gap
+            outcome.primal_residual = best.primal_residual
+            outcome.dual_residual = best.dual_residual
+        return outcome
 
     def _status(self) -> Status:
         # A certificate is held to a tighter tolerance than a point is, so it goes first.
@@ -248,8 +241,8 @@ class _IntegerReferee(_Referee):
 
 
 def _vector(values: Floats, length: int) -> Floats:
-    """A private copy, of the length that the compiled sums rely on."""
-    vector = np.array(values, dtype=np.float64)
+    """No check changes or keeps the vector that it is given."""
+    vector = np.asarray(values, dtype=np.float64)
     if vector.shape != (length,):
         raise ValueError(f"a backend offered an array of shape {vector.shape}, not ({length},)")
     return vector

@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from convexdsl.checking.optimality import Remainder, assess
+from convexdsl.checking.findings import Remainder
+from convexdsl.checking.optimality import assess
 from convexdsl.checking.sums import product, transposed_product, worst_ratio
 from convexdsl.program import Floats, Program
 

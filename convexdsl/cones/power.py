@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexdsl.cones.cone import Cone, least_move
+from convexdsl.cones import repairs
+from convexdsl.cones.cone import Cone
 from convexdsl.program import Floats, Integers
 
 
@@ -19,22 +20,7 @@ class Power(Cone):
         return np.full(len(self.exponents), 3, dtype=np.int32)
 
     def repair(self, point: Floats) -> Floats:
-        return self._repair(point, 1.0, 1.0)
+        return repairs.power(point, self.exponents, dual=False)
 
     def repair_dual(self, multiplier: Floats) -> tuple[Floats, float]:
-        return self._repair(multiplier, self.exponents, 1 - self.exponents), 0.0
-
-    @np.errstate(all="ignore")
-    def _repair(self, point: Floats, x_unit: Floats | float, y_unit: Floats | float) -> Floats:
-        """Into (x / x_unit)^a (y / y_unit)^(1-a) ≥ |z|."""
-        points, a = point.reshape(-1, 3), self.exponents
-        x, y, z = np.maximum(points[:, 0], 0), np.maximum(points[:, 1], 0), points[:, 2]
-        x_part, y_part = (x / x_unit) ** a, (y / y_unit) ** (1 - a)
-        # A power that underflows to 0 would leave the point outside.
-        tiny = np.finfo(float).tiny
-        candidates = [
-            (x, y, np.clip(z, -x_part * y_part, x_part * y_part)),
-            (np.maximum(x, tiny + x_unit * (np.abs(z) / y_part) ** (1 / a)), y, z),
-            (x, np.maximum(y, tiny + y_unit * (np.abs(z) / x_part) ** (1 / (1 - a))), z),
-        ]
-        return least_move(points, candidates).ravel()
+        return repairs.power(multiplier, self.exponents, dual=True), 0.0

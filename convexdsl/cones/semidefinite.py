@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from convexdsl import ragged
+from convexdsl.cones import repairs
 from convexdsl.cones.cone import Cone
 from convexdsl.program import Floats, Integers
 
@@ -26,13 +26,13 @@ class Semidefinite(Cone):
 
     def repair(self, point: Floats) -> Floats:
         """Raises the diagonal by the most negative eigenvalue, leaving rows of zeros alone."""
-        repaired = point.copy()
-        starts = ragged.starts(self.sizes)
-        for order in np.unique(self.orders).tolist():
-            rows = starts[self.orders == order, None] + np.arange(order * (order + 1) // 2)
-            matrices = unpack(point[rows], order)
-            diagonal = place(np.arange(order), np.arange(order))
-            repaired[rows[:, diagonal]] += deficits(matrices)[:, None] * matrices.any(axis=2)
+        repaired = np.array(point, float)
+        doubtful = repairs.doubtful_matrices(repaired, self.orders, _LARGE)
+        for order, starts in doubtful.items():
+            matrices = repairs.unpacked(repaired, starts, order)
+            is_used = matrices.any(axis=2)
+            diagonals = np.array(starts)[:, None] + place(np.arange(order), np.arange(order))
+            repaired[diagonals] += deficits(matrices)[:, None] * is_used
         return repaired
 
 
@@ -47,11 +47,9 @@ def pack(matrices: Floats) -> Floats:
 
 def unpack(rows: Floats, order: int) -> Floats:
     """The inverse of `pack`. Leading axes are kept."""
-    matrices, lower = np.empty((*rows.shape[:-1], order, order)), np.tri(order, dtype=bool)
-    matrices[..., lower] = matrices.swapaxes(-1, -2)[..., lower] = rows / sqrt(2)
-    diagonal = np.arange(order)
-    matrices[..., diagonal, diagonal] = rows[..., place(diagonal, diagonal)]
-    return matrices
+    flat = np.asarray(rows, float).ravel()
+    starts = range(0, len(flat), max(rows.shape[-1], 1))
+    return repairs.unpacked(flat, starts, order).reshape(*rows.shape[:-1], order, order)
 
 
 def place(row: Any, column: Any) -> Any:

@@ -113,7 +113,7 @@ class _Search:
         count = len(signs)
         rates = signs * part.scales * self._random.uniform(1, 2, count)
         # In units that make the least t about 1, however narrowly the members conflict.
-        rates *= admissible(part.program, farkas)[1].sum() / part.weights(farkas).sum()
+        rates *= admissible(part.program, farkas)[1] / part.weights(farkas).sum()
         elastic = replace(part, program=one_sided).loosened(
             np.arange(count), rates, np.zeros(count, int), np.ones(1)
         )

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from convexdsl.api.tables import number
-from convexdsl.checking.optimality import Feasibility, feasibility
+from convexdsl.checking.findings import Feasibility
+from convexdsl.checking.optimality import feasibility
 from convexdsl.lowering.axes import entry_name
 from convexdsl.lowering.joins import Indices
 from convexdsl.lowering.labelled import Labelled

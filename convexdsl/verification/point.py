@@ -8,7 +8,7 @@ import numpy as np
 
 from convexdsl.api.compiled import Compiled
 from convexdsl.api.tables import number
-from convexdsl.checking.optimality import Feasibility
+from convexdsl.checking.findings import Feasibility
 from convexdsl.lowering.axes import entry_name
 from convexdsl.lowering.joins import Indices
 from convexdsl.lowering.labelled import Labelled, Pricing

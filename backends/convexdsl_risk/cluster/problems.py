@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from convexdsl.backend import Referee, Unsupported
-from convexdsl.checking.optimality import Remainder
+from convexdsl.checking.findings import Remainder
 from convexdsl.checking.remainders import combined, remainder_of
 from convexdsl.cluster.connection import Cluster
 from convexdsl.cluster.shards import Shards
