@@ -22,7 +22,7 @@ _HOMES = {
     "Model": "api.model",
     "Result": "api.result",
     "Verification": "verification.verdict",
-    "Sweep": "sweep",
+    "Sweep": "api.sweep",
     "load": "api.model",
     "parse": "api.model",
 }

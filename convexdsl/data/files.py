@@ -14,7 +14,7 @@ from convexdsl.limits import MAX_FILE_BYTES, MAX_FREELY_UNPACKED_BYTES, MAX_UNPA
 
 FilePath = str | os.PathLike[str]
 
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**20
 _MISSING_HINT = "a path in load(...) starts at the model's folder, and any other at the current one"
 
 
@@ -23,21 +23,26 @@ def ending(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def read_bytes(path: FilePath) -> bytes:
-    is_packed = Path(path).suffix.lower() == ".gz"
-    chunks: list[bytes] = []
+def read_chunks(path: FilePath) -> Iterator[bytes]:
+    is_packed, size = Path(path).suffix.lower() == ".gz", 0
     try:
         with open(path, "rb") as file, gzip.open(file) if is_packed else file as stream:
             while chunk := stream.read(_CHUNK_BYTES):
-                chunks.append(chunk)
-                check_size(len(chunks) * _CHUNK_BYTES, path)
+                size += len(chunk)
+                check_size(size, path)
                 if is_packed:
-                    _check_growth(len(chunks) * _CHUNK_BYTES, file.tell(), path)
+                    _check_growth(size, file.tell(), path)
+                yield chunk
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         hint = _MISSING_HINT if isinstance(error, FileNotFoundError) else ""
         raise ModelError(f"cannot read {path}: {reason}", hint=hint) from None
-    return b"".join(chunks)
+
+
+def read_bytes(path: FilePath) -> bytes:
+    whole = io.BytesIO()  # grows in place, where a join would hold the file twice
+    whole.writelines(read_chunks(path))
+    return whole.getvalue()
 
 
 def check_size(size: int, path: FilePath) -> None:

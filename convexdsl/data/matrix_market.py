@@ -7,9 +7,10 @@ import numpy as np
 
 from convexdsl.data.binary import check_declared
 from convexdsl.data.files import FilePath
-from convexdsl.data.words import Indices, Lines, Words
+from convexdsl.data.words import Lines, Words
 from convexdsl.errors import ModelError, Place
 from convexdsl.limits import MAX_DECLARED_SIZE
+from convexdsl.ragged import Indices
 
 _BANNER = re.compile(
     r"%%?matrixmarket\s+matrix\s+(array|coordinate)\s+(real|double|integer|pattern)"

@@ -1,4 +1,4 @@
-"""Compiled passes over a text of words: find them, number the distinct ones, read the numbers.
+"""Compiled passes over a text of words: find them, and read the numbers.
 
 A word is the bytes text[start:end]. Callers pass only spans that `find_words` or `find_cells`
 gave, or joins of neighbouring ones.
@@ -9,14 +9,14 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.cpython.conversion import PyOS_string_to_double
-from cython.cimports.libc.math import NAN
-from cython.cimports.libc.string import memcmp
+from cython.cimports.libc.math import NAN, fma
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
 Text: Any = cython.typedef(cython.p_uchar)
 
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_FULL_MANTISSA = cython.declare(cython.ulonglong, 10**18)  # 64 bits hold no further digit
 
 
 def find_words(text: bytes, separators: bytes) -> tuple[Any, Any, Any]:
@@ -122,64 +122,6 @@ def _scan_cell(
     return at if at == size or data[at] == delimiter or data[at] == ord("\n") else -1
 
 
-def number_distinct(text: bytes, starts: Indices, ends: Indices) -> tuple[Any, Any]:
-    """A code for each word, in order of first appearance, and each code's first word."""
-    data: Text = text
-    count: cython.int = len(starts)
-    codes: Indices = np.empty(count, np.int32)
-    firsts: Indices = np.empty(count, np.int32)
-    slots: Indices = np.full(64, -1, np.int32)  # open addressing, at most a quarter full
-    mask: cython.uint = 63
-    distinct: cython.int = 0
-    word: cython.int
-    other: cython.int
-    for word in range(count):
-        length: cython.int = ends[word] - starts[word]
-        slot: cython.uint = _hash(data + starts[word], length) & mask
-        while (other := slots[slot]) >= 0 and (
-            ends[other] - starts[other] != length
-            or memcmp(data + starts[other], data + starts[word], length)
-        ):
-            slot = (slot + 1) & mask
-        if other >= 0:
-            codes[word] = codes[other]
-            continue
-        slots[slot] = firsts[distinct] = word
-        codes[word] = distinct
-        distinct += 1
-        if cython.cast(cython.uint, distinct) > mask // 4:
-            mask = 4 * mask + 3
-            slots = _rehashed(data, starts, ends, firsts[:distinct], mask)
-    return np.asarray(codes), np.asarray(firsts)[:distinct].copy()
-
-
-@cython.cfunc
-def _rehashed(
-    data: Text, starts: Indices, ends: Indices, words: Indices, mask: cython.uint
-) -> Indices:
-    slots: Indices = np.full(int(mask) + 1, -1, np.int32)
-    code: cython.Py_ssize_t
-    for code in range(len(words)):
-        word: cython.int = words[code]
-        slot: cython.uint = _hash(data + starts[word], ends[word] - starts[word]) & mask
-        while slots[slot] >= 0:
-            slot = (slot + 1) & mask
-        slots[slot] = word
-    return slots
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _hash(word: Text, length: cython.int) -> cython.uint:
-    """FNV-1a, with the high half folded into the low bits that pick a slot."""
-    value: cython.uint = 2166136261
-    at: cython.int
-    for at in range(length):
-        value = (value ^ word[at]) * 16777619
-    return value ^ (value >> 16)
-
-
 def read_numbers(text: bytes, starts: Indices, ends: Indices, fortran: cython.bint = True) -> Any:
     """Each word's value, correctly rounded, or NaN if it is no number. Fortran's 1D3 is 1E3."""
     data: Text = text
@@ -201,23 +143,64 @@ def read_numbers(text: bytes, starts: Indices, ends: Indices, fortran: cython.bi
 @cython.inline
 @cython.exceptval(check=False)
 def _short_decimal(word: Text, length: cython.int, powers: cython.p_double) -> cython.double:
-    """Up to 15 digits and a power of ten are exact doubles, so their quotient is rounded once."""
-    mantissa: cython.longlong = 0
+    """A number of at most 19 digits and a small exponent; NaN for any other word."""
+    mantissa: cython.ulonglong = 0
     digits: cython.int = 0
     point: cython.int = -1
-    at: cython.int
-    for at in range(word[0] == ord("-") or word[0] == ord("+"), length):
-        if ord("0") <= word[at] <= ord("9") and digits < 15:
+    at: cython.int = length > 0 and (word[0] == ord("-") or word[0] == ord("+"))
+    while at < length:
+        if ord("0") <= word[at] <= ord("9") and mantissa < _FULL_MANTISSA:
             mantissa = 10 * mantissa + (word[at] - ord("0"))
             digits += 1
         elif word[at] == ord(".") and point < 0:
             point = digits
         else:
-            return NAN
-    if digits == 0:
+            break
+        at += 1
+    places: cython.int = digits - point if point >= 0 else 0
+    if at < length:
+        places -= _exponent(word + at, length - at)
+    if digits == 0 or not -22 <= places <= 22:
         return NAN
-    value: cython.double = mantissa / powers[digits - point if point >= 0 else 0]
+    value: cython.double = _scaled(mantissa, powers[abs(places)], places >= 0)
     return -value if word[0] == ord("-") else value
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _exponent(word: Text, length: cython.int) -> cython.int:
+    """The value of a word such as e-05, and for any other one a power that no number has."""
+    first: cython.int = 1 + (length > 1 and (word[1] == ord("-") or word[1] == ord("+")))
+    exponent: cython.int = 0
+    at: cython.int
+    if word[0] | 32 != ord("e") or not first < length <= first + 3:
+        return -1000
+    for at in range(first, length):
+        if not ord("0") <= word[at] <= ord("9"):
+            return -1000
+        exponent = 10 * exponent + (word[at] - ord("0"))
+    return -exponent if word[1] == ord("-") else exponent
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _scaled(mantissa: cython.ulonglong, power: cython.double, divide: cython.bint) -> cython.double:
+    """The mantissa over or times an exact power, rounded once; NaN if that is too close to call."""
+    high: cython.double = mantissa
+    value: cython.double = high / power if divide else high * power
+    low: cython.longlong = mantissa - cython.cast(cython.ulonglong, high)
+    if low == 0:
+        return value
+    # fma gives the rounding error of a product or a quotient exactly.
+    rest: cython.double = (
+        (fma(-value, power, high) + low) / power
+        if divide
+        else fma(high, power, -value) + low * power
+    )
+    rounded: cython.double = value + rest * (1 + 1e-9)
+    return rounded if rounded == value + rest * (1 - 1e-9) else NAN
 
 
 @cython.cfunc

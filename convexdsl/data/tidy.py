@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexdsl.data.scanning import find_cells, find_words, number_distinct, read_numbers
+from convexdsl.data.scanning import find_cells, find_words, read_numbers
 from convexdsl.data.spelling import Spelling
+from convexdsl.data.vocabulary import number_distinct
 from convexdsl.errors import Place
 from convexdsl.program import Floats, Integers
 

@@ -1,7 +1,7 @@
 """A text as arrays of words, so that a reader handles a whole section at once."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from convexdsl.data.files import FilePath, read_bytes
-from convexdsl.data.scanning import find_words, number_distinct, read_numbers
+from convexdsl import ragged
+from convexdsl.data.files import FilePath, read_bytes, read_chunks
+from convexdsl.data.scanning import find_words, read_numbers
+from convexdsl.data.vocabulary import Vocabulary
 from convexdsl.errors import ModelError, Place
 from convexdsl.limits import MAX_DECLARED_SIZE
 from convexdsl.program import Floats
+from convexdsl.ragged import Indices
 
-Indices = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 
@@ -33,8 +35,7 @@ class Lines:
         return Lines(self.firsts[which], self.counts[which])
 
     def words(self) -> Indices:
-        before = np.cumsum(self.counts) - self.counts
-        return np.repeat(self.firsts - before, self.counts) + np.arange(self.counts.sum())
+        return ragged.ranges(self.firsts, self.counts)
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,28 @@ class Words:
     @classmethod
     def read(cls, path: FilePath, comments: bytes, separators: bytes = b"") -> "Words":
         """A line is a comment if its first word starts with one of the bytes in `comments`."""
-        text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+        return cls._of(str(path), read_bytes(path), comments, separators)
+
+    @classmethod
+    def pieces(cls, path: FilePath, comments: bytes) -> Iterator["Words"]:
+        """The file as runs of whole lines. Errors count lines from the start of their piece."""
+        pending: list[bytes] = []
+        for chunk in read_chunks(path):
+            if cut := (chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1):
+                yield cls._of(str(path), b"".join([*pending, chunk[:cut]]), comments, b"")
+                pending.clear()
+            pending.append(chunk[cut:])
+        if rest := b"".join(pending):
+            yield cls._of(str(path), rest, comments, b"")
+
+    @classmethod
+    def _of(cls, file: str, text: bytes, comments: bytes, separators: bytes) -> "Words":
+        text = text.removeprefix(codecs.BOM_UTF8)
         starts, ends, firsts = find_words(text, separators)
         lines = Lines(firsts, np.diff(firsts, append=np.int32(len(starts))))
         initials = np.frombuffer(text, np.uint8)[starts[firsts]]
-        return cls(str(path), text, starts, ends, lines[~np.isin(initials, list(comments))])
+        is_comment = np.isin(initials, list(comments))
+        return cls(file, text, starts, ends, lines[~is_comment] if is_comment.any() else lines)
 
     @cached_property
     def characters(self) -> NDArray[np.uint8]:
@@ -74,19 +92,17 @@ class Words:
         counts = np.minimum(self.lines.counts, marked[np.searchsorted(marked, firsts)] - firsts)
         return Lines(firsts, counts)[counts > 0]
 
-    def distinct(self, which: Indices) -> tuple[Indices, Indices]:
-        """A code for each word, in order of first appearance, and the word that has each first."""
-        codes, firsts = number_distinct(self.text, self.starts[which], self.ends[which])
-        return codes, which[firsts]
+    def distinct(self, which: Indices, names: Vocabulary | None = None) -> tuple[Indices, Indices]:
+        """Each word's code among the names, to which it is added, and the words that were new."""
+        names = Vocabulary() if names is None else names
+        codes, new = names.add(self.text, self.starts[which], self.ends[which])
+        return codes, which[new]
 
-    def find(self, which: Indices, names: Indices) -> Indices:
-        """Where each word is among the distinct words `names`; -1 if it is not."""
-        if not len(which):
-            return which
-        codes = self.distinct(np.concatenate([names, which]))[0][len(names) :]
-        return np.where(codes < len(names), codes, -1)
+    def find(self, which: Indices, names: Vocabulary) -> Indices:
+        """Each word's code among the names; -1 if it has none."""
+        return names.find(self.text, self.starts[which], self.ends[which])
 
-    def positions(self, which: Indices, names: Indices, kind: str) -> Indices:
+    def positions(self, which: Indices, names: Vocabulary, kind: str) -> Indices:
         found = self.find(which, names)
         self.refuse(found < 0, which, f"unknown {kind} {{}}")
         return found

@@ -10,11 +10,11 @@ from scipy.sparse.csgraph import connected_components
 
 from convexdsl.atoms import ATOMS
 from convexdsl.cones import RotatedSecondOrder
-from convexdsl.data.words import Indices
 from convexdsl.errors import ModelError
 from convexdsl.formats.problem import triangle, zero_matrix
 from convexdsl.limits import MAX_FACTORED_ORDER
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 from convexdsl.sparse import canonical
 
 

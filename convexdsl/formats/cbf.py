@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from convexdsl import ragged
 from convexdsl.cones import Semidefinite
 from convexdsl.data.files import FilePath
-from convexdsl.data.words import Indices, Mask
+from convexdsl.data.words import Mask
 from convexdsl.formats.cbf_cones import NONNEGATIVE, RULES, ConeRows, power
 from convexdsl.formats.cbf_layout import Layout, Scalars
 from convexdsl.formats.problem import Problem, triangle, zero_matrix
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 from convexdsl.sparse import sparse_matrix
 
 if TYPE_CHECKING:
@@ -77,7 +79,7 @@ class _Reader:
 
     def _add_cones(self, scalars: Scalars, first_source: int) -> None:
         """The cones of each name and size go together."""
-        starts = first_source + np.cumsum(scalars.sizes) - scalars.sizes
+        starts = first_source + ragged.starts(scalars.sizes)
         nonlinear = np.flatnonzero(self.words.keywords(scalars.cones, list(_LINEAR)) < 0)
         names, sizes = self.words.distinct(scalars.cones[nonlinear])[0], scalars.sizes[nonlinear]
         for group in _groups(sizes * len(names) + names):
@@ -110,7 +112,7 @@ class _Reader:
         """Those of PSDCON come last, since `_rows` appends their rows as they are."""
         orders = self.psd_variables.orders
         sizes = triangle(orders)
-        starts = self.constraints.count + self.variables.count + np.cumsum(sizes) - sizes
+        starts = self.constraints.count + self.variables.count + ragged.starts(sizes)
         for group in _groups(orders):
             sources = starts[group, None] + np.arange(sizes[group[0]])
             self.cones.add(Semidefinite, (sources, 1.0), member=orders[group])

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from convexdsl.cones import Exponential, Power, RotatedSecondOrder, SecondOrder, Semidefinite
-from convexdsl.data.words import Indices
 from convexdsl.program import ConvexSet, Floats
+from convexdsl.ragged import Indices
 from convexdsl.sparse import sparse_matrix
 
 if TYPE_CHECKING:

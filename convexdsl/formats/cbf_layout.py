@@ -6,11 +6,12 @@ import numpy as np
 
 from convexdsl import ragged
 from convexdsl.data.files import FilePath
-from convexdsl.data.words import Indices, Lines, Words
+from convexdsl.data.words import Lines, Words
 from convexdsl.errors import ModelError, Place
 from convexdsl.formats.problem import packed, triangle
 from convexdsl.limits import MAX_DECLARED_SIZE
 from convexdsl.program import Floats
+from convexdsl.ragged import Indices
 
 _SECTIONS = (
     *("VER", "POWCONES", "POW*CONES", "OBJSENSE", "PSDVAR", "VAR", "INT", "PSDCON", "CON"),

@@ -7,12 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from convexdsl.data.files import FilePath, read_bytes
-from convexdsl.data.words import Indices, Lines, Mask, Words
+from convexdsl.data.vocabulary import Vocabulary
+from convexdsl.data.words import Lines, Mask, Words
 from convexdsl.errors import ModelError, Place
 from convexdsl.formats.lp_syntax import Kind, Statements, find_tokens
 from convexdsl.formats.names import made_unique
 from convexdsl.formats.problem import Problem, as_limits, check_convex
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 from convexdsl.sparse import canonical, sparse_matrix
 
 # Each section's spellings, as tokens. Of two that start alike, the longer comes first.
@@ -71,7 +73,8 @@ class _Reader:
         owners, firsts, seconds, values = statements.terms()
         mentions = np.concatenate([firsts, seconds, integers, binaries])
         mentions = np.sort(mentions[mentions >= 0])
-        codes, names = self.words.distinct(mentions)
+        names = Vocabulary()
+        codes = self.words.distinct(mentions, names)[0]
         self._refuse_listed_keywords(names)
         column_of = np.full(len(self.kinds) + 1, -1)  # token -1 has column -1
         column_of[mentions] = codes
@@ -100,7 +103,7 @@ class _Reader:
             row_upper=row_upper,
             integer=integer if integer.any() else None,
         )
-        return Problem(program, sign < 0, self.words.strings(names), self._row_names(rows))
+        return Problem(program, sign < 0, names.strings(), self._row_names(rows))
 
     def _numbers(self) -> Floats:
         """Each token's value. A name that spells infinity becomes a number."""
@@ -168,7 +171,7 @@ class _Reader:
         self.words.refuse(self.kinds[tokens] != Kind.NAME, tokens, "expected a variable, found {}")
         return tokens
 
-    def _refuse_listed_keywords(self, names: Indices) -> None:
+    def _refuse_listed_keywords(self, names: Vocabulary) -> None:
         """A variable called bin, listed as an integer, would be read as a section."""
         pairs = pairwise(self.sections)
         headers = np.array([b.header for a, b in pairs if a.name in ("integers", "binaries")], int)

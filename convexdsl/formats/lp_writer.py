@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexdsl.data.words import Indices
 from convexdsl.formats.lp import FIRST_WORDS
 from convexdsl.formats.names import Names, legal_names
 from convexdsl.formats.problem import Problem
 from convexdsl.formats.writing import lines, owners, require_linear_rows, with_plain_rows
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 
 _LINE_WIDTH, _NUMBER_WIDTH = 120, 16
 _PARENTHESES = str.maketrans("[]", "()")

@@ -14,7 +14,7 @@ from convexdsl.program import Floats, Program
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from convexdsl.data.words import Indices
+    from convexdsl.ragged import Indices
 
 INFINITY = 1e20  # in an MPS or LP file
 

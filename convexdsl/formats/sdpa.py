@@ -6,11 +6,12 @@ import numpy as np
 
 from convexdsl.cones import Semidefinite
 from convexdsl.data.files import FilePath
-from convexdsl.data.words import Indices, Lines, Mask, Words
+from convexdsl.data.words import Lines, Mask, Words
 from convexdsl.errors import ModelError, Place
 from convexdsl.formats.problem import Problem, packed, triangle, zero_matrix
 from convexdsl.limits import MAX_DECLARED_SIZE
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 from convexdsl.sparse import sparse_matrix
 
 _INTEGERS = re.compile(rb"\*INTEGER\*?((?:\s+\* ?[0-9]+)*+)")

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from convexdsl.cones import RotatedSecondOrder, SecondOrder, Semidefinite
-from convexdsl.data.words import Indices
 from convexdsl.errors import ModelError
 from convexdsl.formats.affine_form import Limits, affine, members, unpacked, with_linear_objective
 from convexdsl.formats.problem import Problem
 from convexdsl.formats.writing import lines
 from convexdsl.program import Program
+from convexdsl.ragged import Indices
 
 Entries = tuple[Any, ...]  # arrays: column of [A b], block, row and column in it, and value
 

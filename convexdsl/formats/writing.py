@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from convexdsl.data.words import Indices, Mask
+from convexdsl.data.words import Mask
 from convexdsl.errors import ModelError
 from convexdsl.formats.names import filled
 from convexdsl.formats.problem import Problem
+from convexdsl.ragged import Indices
 
 _PIECE = 2**16
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from convexdsl.data.scanning import number_distinct
+from convexdsl.data.vocabulary import number_distinct
 from convexdsl.lowering.joins import (
     ABSENT,
     Indices,

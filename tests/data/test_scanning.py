@@ -1,8 +1,11 @@
+from decimal import Decimal
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from convexdsl.data.scanning import find_words, number_distinct, read_numbers
+from convexdsl.data.scanning import find_words, read_numbers
+from convexdsl.data.vocabulary import number_distinct
 
 quick = settings(derandomize=True, deadline=None)
 
@@ -37,3 +40,13 @@ def test_numbers_are_those_of_float(words):
     text = " ".join(words).encode()
     found = read_numbers(text, *find_words(text, b"")[:2])
     np.testing.assert_array_equal(found, list(map(value, words)))
+
+
+def test_long_mantissas_are_rounded_as_float_does():
+    rng = np.random.default_rng(0)
+    doubles = rng.random(4000) * 10.0 ** rng.integers(-8, 30, 4000)
+    halfway = [(Decimal(value) + Decimal(np.nextafter(value, np.inf))) / 2 for value in doubles]
+    words = [f"{value:.{digits}e}" for value in halfway for digits in (15, 16, 17, 18, 19)]
+    words += [str(2**power + 2 ** (power - 53) + k) for power in range(53, 64) for k in (-1, 0, 1)]
+    text = " ".join(words).encode()
+    assert read_numbers(text, *find_words(text, b"")[:2]).tolist() == list(map(float, words))

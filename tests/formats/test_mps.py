@@ -1,9 +1,10 @@
 import gzip
+from unittest.mock import patch
 
 import highspy
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
@@ -216,3 +217,26 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, data):
     else:
         assert program.matrix.shape == (program.rows, program.columns)
         assert not np.isnan([*program.row_lower, *program.row_upper, *program.lower]).any()
+
+
+def _outcome(path):
+    try:
+        problem = read_problem(path)
+    except ModelError as error:
+        return str(error)
+    parts = vars(problem) | vars(problem.program) | {"program": None}
+    return repr({name: v.toarray() if sparse.issparse(v) else v for name, v in parts.items()})
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.just(FREE.encode()) | mutated(FREE.encode()), st.integers(1, 90))
+@example(FREE.replace(" z up", " x cap 1\n z up").encode(), 20)
+@example(FREE.replace(" up 5", " cap 1\n up 5").encode(), 20)
+@example(FREE.replace("RHS", "OBJNAME spare\nRHS").encode(), 20)
+@example(FREE.replace("QUADOBJ", "QMATRIX").encode(), 5)
+def test_a_file_reads_the_same_in_pieces_of_any_size(tmp_path_factory, data, size):
+    path = tmp_path_factory.getbasetemp() / "pieces.mps"
+    path.write_bytes(data)
+    with patch("convexdsl.data.files._CHUNK_BYTES", size):
+        in_pieces = _outcome(path)
+    assert in_pieces == _outcome(path)
