@@ -25,7 +25,7 @@ from convexdsl.model import (
     transpose,
 )
 from convexdsl.syntax.domains import condition
-from convexdsl.syntax.phrases import Phrase
+from convexdsl.syntax.parser import Phrase
 from convexdsl.syntax.scope import Meaning, Rule, Scope
 
 

@@ -38,7 +38,8 @@ from convexdsl.syntax.domains import (
     whole_number,
 )
 from convexdsl.syntax.literals import is_labelled, labelled
-from convexdsl.syntax.phrases import Phrase, bracketed
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import bracketed
 from convexdsl.syntax.scope import Scope
 
 _STRICT = {"positive": "nonneg, or >= 1e-6", "pd": "psd"}

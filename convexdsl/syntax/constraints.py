@@ -14,7 +14,8 @@ from convexdsl.model import (
 )
 from convexdsl.syntax.domains import RELATIONS, family_domain, generator_domain
 from convexdsl.syntax.layout import CONTINUATION_HINT
-from convexdsl.syntax.phrases import Phrase, bracketed, ungrouped
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import bracketed, ungrouped
 from convexdsl.syntax.scope import Scope
 
 _REVERSED = {"<=": ">=", ">=": "<=", "<<": ">>", ">>": "<<"}

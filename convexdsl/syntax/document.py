@@ -8,7 +8,8 @@ from convexdsl.collector import collector_paused
 from convexdsl.errors import Source
 from convexdsl.model import Axes, Expr, Model, Set
 from convexdsl.syntax import arithmetic, arrays, domains, functions, indexing, literals
-from convexdsl.syntax.phrases import Phrase, read_phrases
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import read_phrases
 from convexdsl.syntax.scope import FileRank, Resolution, Scope
 from convexdsl.syntax.statements import Statements, declared_names
 

@@ -29,7 +29,8 @@ from convexdsl.model import (
     fresh_name,
     may_fit,
 )
-from convexdsl.syntax.phrases import Phrase, ungrouped
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import ungrouped
 from convexdsl.syntax.scope import Meaning, Rule, Scope
 
 RELATIONS = {"≤": "<=", "≥": ">=", "⪰": ">>", "⪯": "<<", "≠": "!="}

@@ -22,7 +22,8 @@ from convexdsl.model import (
     transpose,
 )
 from convexdsl.syntax.domains import generated, whole_number
-from convexdsl.syntax.phrases import Phrase, ungrouped
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import ungrouped
 from convexdsl.syntax.scope import Function, Rule, Scope
 from convexdsl.syntax.special import DIM_HINT, SPECIAL_FUNCTIONS, Arguments
 from convexdsl.syntax.words import nearest

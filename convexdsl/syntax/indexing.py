@@ -25,7 +25,8 @@ from convexdsl.model import (
     static_length,
     transpose,
 )
-from convexdsl.syntax.phrases import Phrase, bracketed, ungrouped
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import bracketed, ungrouped
 from convexdsl.syntax.scope import Rule, Scope
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from lark import Token
-
 from convexdsl import limits
 from convexdsl.errors import ModelError, Source, Span
 from convexdsl.syntax.characters import check_name
+from convexdsl.syntax.parser import Token
 
 _CLOSERS = {"LPAR": "RPAR", "LSQB": "RSQB", "LBRACE": "RBRACE"}
 _CLOSING = frozenset(_CLOSERS.values())
@@ -26,7 +25,7 @@ class Layout:
         self.brackets: list[tuple[Token, bool]] = []  # each open one, and whether it starts a list
 
     def span(self, token: Token) -> Span:
-        start = min(token.start_pos or 0, len(self.source.text))
+        start = min(token.start_pos, len(self.source.text))
         return Span(self.source, start, start + len(token))
 
     def filter(self, tokens: Iterable[Token]) -> Iterator[Token]:
@@ -62,7 +61,7 @@ class Layout:
             raise ModelError(message, self.span(token), "remove the brackets that do nothing")
 
     def _check_sign(self, token: Token, previous: str) -> None:
-        text, position = self.source.text, token.start_pos or 0
+        text, position = self.source.text, token.start_pos
         space_after = not text[position + 1 : position + 2].strip()
         if previous == "_NL" and (token == "+" or space_after):
             hint = CONTINUATION_HINT + ("; to negate, write -x with no space" * (token == "-"))

@@ -21,7 +21,7 @@ from convexdsl.model import (
     transpose,
 )
 from convexdsl.syntax.domains import member
-from convexdsl.syntax.phrases import Phrase
+from convexdsl.syntax.parser import Phrase
 from convexdsl.syntax.scope import Rule, Scope
 
 _RAGGED_HINT = "every row needs the same number of items"

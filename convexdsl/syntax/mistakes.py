@@ -2,11 +2,10 @@
 
 import re
 
-from lark import Token, UnexpectedInput, UnexpectedToken
-
 from convexdsl.errors import ModelError, Span
 from convexdsl.syntax.characters import stray_character
 from convexdsl.syntax.layout import CONTINUATION_HINT, OPERAND_ENDS, Layout
+from convexdsl.syntax.parser import END, Token, Unexpected
 from convexdsl.syntax.words import ATTRIBUTES, RESERVED, STATEMENT_WORDS, nearest
 
 _OPERAND_STARTS = {"NAME", "NUMBER", "NUMBERS", "STRING", "LPAR"}
@@ -46,12 +45,11 @@ _HINTS = {
 }
 
 
-def explain(error: UnexpectedInput, layout: Layout) -> ModelError:
-    if not isinstance(error, UnexpectedToken):
-        position = error.pos_in_stream or 0
-        return stray_character(Span(layout.source, position, position + 1))
+def explain(error: Unexpected, layout: Layout) -> ModelError:
     token = error.token
-    if token.type == "$END":
+    if not token.type:
+        return stray_character(layout.span(token))
+    if token.type == END:
         return _unfinished(layout)
     span = layout.span(token)
     if token in _CLOSER.values() or layout.brackets:
@@ -101,9 +99,8 @@ def _unbalanced(layout: Layout, span: Span) -> ModelError | None:
     bracket = layout.brackets[-1][0]
     closer = _CLOSER[bracket]
     if span.text in _CLOSER.values() and span.text != closer:
-        hint = (
-            f"the `{bracket}` in line {bracket.line}, column {bracket.column}, needs a `{closer}`"
-        )
+        opened = layout.span(bracket).place()
+        hint = f"the `{bracket}` in line {opened.line}, column {opened.column}, needs a `{closer}`"
         return ModelError(f"`{span.text}` cannot close `{bracket}`", span, hint)
     rest = re.sub(r'#.*|"[^"\n]*"', "", layout.source.text[bracket.start_pos :])
     on_later_line = "\n" in layout.source.text[bracket.start_pos : span.start]
@@ -165,7 +162,7 @@ def _expected(layout: Layout, kinds: set[str]) -> str:
         return "a statement is a declaration, an objective or a constraint"
     if "EQUAL" in kinds and "SIGN" not in kinds:
         return "`=` and a value must come here"
-    if "_IN" in kinds and "SIGN" not in kinds:
+    if kinds == {"_IN"}:
         return f"`in` and a set must come here, {_GENERATOR}"
     if layout.statement and layout.statement[-1].type not in OPERAND_ENDS and "NAME" in kinds:
         return f"a name must follow `{layout.statement[-1]}`"

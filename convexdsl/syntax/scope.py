@@ -25,7 +25,7 @@ from convexdsl.model import (
     fresh_name,
     over,
 )
-from convexdsl.syntax.phrases import Phrase
+from convexdsl.syntax.parser import Phrase
 from convexdsl.syntax.words import RESERVED, nearest
 
 Rule = Callable[[Phrase, "Scope"], Any]

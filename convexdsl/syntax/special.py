@@ -22,7 +22,7 @@ from convexdsl.model import (
     length_of,
 )
 from convexdsl.syntax.domains import member, members
-from convexdsl.syntax.phrases import Phrase
+from convexdsl.syntax.parser import Phrase
 from convexdsl.syntax.scope import Scope
 from convexdsl.syntax.words import nearest
 

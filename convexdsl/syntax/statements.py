@@ -27,7 +27,8 @@ from convexdsl.syntax import arrays
 from convexdsl.syntax.constraints import constraints, not_a_constraint, written_name
 from convexdsl.syntax.domains import family_domain, members
 from convexdsl.syntax.functions import check_function
-from convexdsl.syntax.phrases import Phrase, ungrouped
+from convexdsl.syntax.parser import Phrase
+from convexdsl.syntax.phrases import ungrouped
 from convexdsl.syntax.scope import Function, Meaning, Scope
 
 
