@@ -17,6 +17,7 @@ from convexdsl.collector import collector_paused
 from convexdsl.data.files import FilePath
 from convexdsl.errors import ModelError, Place
 from convexdsl.formats import is_problem_file
+from convexdsl.importing import importing_sparingly
 from convexdsl.notebooks import Typeset
 from convexdsl.program import Program
 from convexdsl.settings import Settings, validated
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from convexdsl.verification.verdict import Verification
 
 
+@importing_sparingly()
 @collector_paused()
 def load(path: FilePath) -> "Model":
     """Reads a .cvx model, or an MPS, QPS, LP, SDPA or CBF file."""
@@ -44,6 +46,7 @@ def load(path: FilePath) -> "Model":
     return Model(compiler, perf_counter() - started)
 
 
+@importing_sparingly()
 @collector_paused()
 def parse(text: str, name: str = "<model>") -> "Model":
     """Reads a model's text. Messages call it `name`, and `load` paths start from its folder."""
@@ -67,6 +70,7 @@ class Model(Typeset):
         """The names that may be given values."""
         return self._compiler.parameters
 
+    @importing_sparingly()
     def solve(
         self,
         values: Given | None = None,

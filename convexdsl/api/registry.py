@@ -1,7 +1,7 @@
 """Finds backends through their entry points, and imports one only when it is chosen."""
 
 from functools import cache
-from importlib.metadata import entry_points
+from importlib import import_module
 from typing import Any
 
 from convexdsl.api.integers import RELAX_HINT
@@ -19,6 +19,8 @@ GROUP = "convexdsl.backends"
 AUTOMATIC = "ipm"
 AUTOMATIC_FOR_INTEGERS = "highs"
 AUTOMATIC_FOR_LEARNING = "risk"
+# Searching every installed package for their entry points takes longer than a small solve.
+_AUTOMATIC_CLASSES = {AUTOMATIC: "InteriorPointBackend", AUTOMATIC_FOR_INTEGERS: "HighsBackend"}
 
 _FEW_ENTRIES, _ENTRIES_A_ROW = 50_000, 20
 
@@ -33,6 +35,8 @@ class Unfit(BackendError):
 
 def installed() -> list[str]:
     """The backends' names, with the automatic choice first."""
+    from importlib.metadata import entry_points
+
     return sorted(entry_points(group=GROUP).names, key=lambda name: (name != AUTOMATIC, name))
 
 
@@ -117,6 +121,10 @@ class _RiskFirst:
 @cache
 @collector_paused()
 def _backend_class(name: str) -> type[Backend]:
+    if name in _AUTOMATIC_CLASSES:
+        return getattr(import_module(f"convexdsl_{name}"), _AUTOMATIC_CLASSES[name])
+    from importlib.metadata import entry_points
+
     for entry in entry_points(group=GROUP, name=name):
         return entry.load()
     choices = ", ".join(["auto", *installed()])

@@ -22,13 +22,13 @@ from convexdsl.cli import (
     progress,
     report,
     solve,
-    startup,
     sweep,
     verify,
 )
 from convexdsl.cli.exits import Exit
 from convexdsl.cli.printing import print_json, warn
 from convexdsl.errors import ModelError
+from convexdsl.importing import importing_sparingly
 from convexdsl.interruption import OutOfTime
 
 COMMANDS = {
@@ -66,8 +66,7 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit code."""
     try:
         options = _parser().parse_args(arguments)
-        startup.import_sparingly()
-        with progress.shown(not getattr(options, "verbose", False)):
+        with importing_sparingly(), progress.shown(not getattr(options, "verbose", False)):
             return options.run(options)
     except OutOfTime:
         return _out_of_time(options)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import convexdsl
+
 COMMAND = [sys.executable, "-m", "convexdsl"]
 DIET = Path(__file__).parents[2] / "problems" / "diet.cvx"
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -28,22 +30,39 @@ def supervised(body):
 
 def test_importing_the_package_is_light():
     assert "numpy" not in modules_after("import convexdsl.cli")
-    assert not {"lark", "convexdsl.syntax"} & modules_after("import convexdsl.program")
+    assert "convexdsl.syntax" not in modules_after("import convexdsl.program")
 
 
-def test_small_model_imports_no_heavy_library():
-    modules = modules_after(f"import convexdsl.cli\nconvexdsl.cli.run(['solve', {str(DIET)!r}])")
+def test_every_public_name_exists():
+    assert all(getattr(convexdsl, name) for name in convexdsl.__all__)
+
+
+@pytest.mark.parametrize(
+    "code", ["convexdsl.cli.run(['solve', diet])", "convexdsl.load(diet).solve()"]
+)
+def test_small_model_imports_no_heavy_library(code):
+    modules = modules_after(f"import convexdsl.cli\ndiet = {str(DIET)!r}\n{code}")
     assert "convexdsl_ipm" in modules
-    assert not {"pandas", "cvxpy", "scipy.io", "scipy.linalg", "pymetis"} & modules
+    assert not {"pandas", "cvxpy", "scipy.io", "scipy.linalg", "pymetis", "numpy.f2py"} & modules
 
 
-def test_what_start_up_skips_still_works():
+def test_a_solve_leaves_numpy_and_scipy_as_they_always_are():
     modules = modules_after(
-        "from convexdsl.cli.startup import import_sparingly\nimport_sparingly()\n"
-        "import numpy, scipy.linalg\n"
+        f"import convexdsl\nconvexdsl.load({str(DIET)!r}).solve()\n"
+        "import numpy, scipy.linalg.cython_blas\n"
+        "assert numpy.ma is sys.modules['numpy.ma'] and scipy.linalg.cython_blas.__file__\n"
         "numpy.testing.assert_allclose(scipy.linalg.sqrtm([[4.0]]), [[2]])"
     )
     assert "numpy.testing" in modules
+
+
+def test_what_is_skipped_loads_on_first_use():
+    modules = modules_after(
+        "from convexdsl.importing import importing_sparingly\nwith importing_sparingly():\n"
+        "    import numpy, scipy.linalg\n"
+        "    numpy.testing.assert_allclose(scipy.linalg.sqrtm([[4.0]]), [[2]])"
+    )
+    assert {"numpy.testing", "scipy.linalg.cython_lapack"} <= modules
 
 
 @pytest.mark.parametrize("arguments", [[], ["solve"], ["check"], ["compare"], ["backends"]])

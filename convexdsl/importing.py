@@ -1,0 +1,70 @@
+"""Loads NumPy and SciPy without the parts that a solve does not need, which outweigh a small one.
+
+Each such part has a stand-in, which loads it on first use. The stand-ins last only for a call, so
+the caller's own code finds both libraries as they always are.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from types import ModuleType
+from typing import Any
+
+# scipy.sparse copies every name in numpy, which makes numpy load all of its lazy subpackages.
+_NUMPY_EXTRAS = ("ctypeslib", "f2py", "fft", "ma", "polynomial", "random", "testing")
+# Compiled code calls these two extension modules, and needs nothing else in scipy.linalg.
+_LINALG_TABLES = ("scipy.linalg.cython_blas", "scipy.linalg.cython_lapack")
+
+
+class _NumpyExtra(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        # np.unique asks whether its argument is masked, which nothing is before numpy.ma loads.
+        if name == "is_masked" and self.__name__ not in sys.modules:
+            return lambda array: False
+        return getattr(import_module(self.__name__), name)
+
+
+class _LinalgTable(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_without_its_package(self.__name__), name)
+
+
+@cache
+def _without_its_package(name: str) -> ModuleType:
+    folders = [f"{folder}/linalg" for folder in import_module("scipy").__path__]
+    spec = PathFinder.find_spec(name, folders)
+    if not (spec and spec.loader):
+        sys.modules.pop(name, None)
+        return import_module(name)
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+_EXTRAS = {name: _NumpyExtra(f"numpy.{name}") for name in _NUMPY_EXTRAS}
+_TABLES = {name: _LinalgTable(name) for name in _LINALG_TABLES}
+
+
+@contextmanager
+def importing_sparingly() -> Iterator[None]:
+    """Within a call that is already sparing, this changes nothing."""
+    if "scipy.linalg" in sys.modules or _LINALG_TABLES[0] in sys.modules:
+        yield
+        return
+    numpy = vars(import_module("numpy"))
+    for name, extra in _EXTRAS.items():
+        numpy.setdefault(name, extra)
+    sys.modules.update(_TABLES)
+    try:
+        yield
+    finally:
+        for name, extra in _EXTRAS.items():
+            if numpy.get(name) is extra:
+                del numpy[name]
+        for name in _TABLES:
+            sys.modules.pop(name, None)
+            if "scipy.linalg" in sys.modules:
+                import_module(name)  # binds it to the package, which loaded beside the stand-in
