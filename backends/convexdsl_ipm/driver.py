@@ -123,11 +123,11 @@ class Run:
 
     def _progress(self, measures: Measures, step: float) -> Progress:
         objectives = self._unit * measures.objective, self._unit * measures.dual_objective
-        return Progress(*objectives, *measures.relative_residuals, step)
+        return Progress(*objectives, measures.relative_primal, measures.relative_dual, step)
 
     def _error(self, measures: Measures) -> float:
         """The checker's test of the gap, which scaling leaves alone, and the relative residuals."""
-        primal, dual = measures.relative_residuals
+        primal, dual = measures.relative_primal, measures.relative_dual
         if not self._has_objective:
             return primal
         gap = abs(measures.objective - measures.dual_objective) + measures.hidden

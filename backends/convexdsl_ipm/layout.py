@@ -33,6 +33,7 @@ class _SparseCone(ConeBatch, SparseScaling, Protocol): ...
 @dataclass(frozen=True)
 class Layout:
     embedding: Embedding
+    orthant: Orthant  # the first of the cones
     cones: list[ConeBatch]
     placements: list[Placement]
 
@@ -46,31 +47,34 @@ class _Part:
 
 
 def lay_out(program: Program, fold_cones: bool) -> Layout:
-    # The columns of matrix variables leave the system, so no other cone can be folded onto them.
-    taken = np.zeros(program.columns, dtype=bool)
-    blocks = [(batch, np.arange(r.start, r.stop, dtype=np.int32)) for batch, r in program.blocks()]
-    matrix_parts = list(_matrix_parts(program, taken))
-    taken |= not fold_cones
-    parts = [
-        part
-        for batch, rows in blocks
-        if not isinstance(batch, Semidefinite)
-        for part in _sparse_parts(program, batch, rows, taken)
-    ] + matrix_parts
-    cone_rows = np.concatenate([np.empty(0, np.int32), *(part.rows for part in parts)])
+    parts = _parts(program, fold_cones) if program.sets else []
+    cone_rows = np.concatenate(
+        [np.empty(0, np.int32), *(part.rows for part in parts)], dtype=np.int32
+    )
     embedding = Embedding(program, cone_rows)
     first = embedding.limits
     orthant = Orthant(first)
-    limits = Limits(
-        embedding.items[:first], embedding.signs[:first], orthant.stiffness, program.columns
-    )
-    layout = Layout(embedding, [orthant], [limits])
+    layout = Layout(embedding, orthant, [orthant], [Limits(embedding, orthant.stiffness)])
     for part in parts:
         cone, placement = part.build(first)
         layout.cones.append(cone)
         layout.placements.append(placement)
         first += len(part.rows)
     return layout
+
+
+def _parts(program: Program, fold_cones: bool) -> list[_Part]:
+    # The columns of matrix variables leave the system, so no other cone can be folded onto them.
+    taken = np.zeros(program.columns, dtype=bool)
+    blocks = [(batch, np.arange(r.start, r.stop, dtype=np.int32)) for batch, r in program.blocks()]
+    matrix_parts = list(_matrix_parts(program, taken))
+    taken |= not fold_cones
+    return [
+        part
+        for batch, rows in blocks
+        if not isinstance(batch, Semidefinite)
+        for part in _sparse_parts(program, batch, rows, taken)
+    ] + matrix_parts
 
 
 def _matrix_parts(program: Program, taken: Mask) -> Iterator[_Part]:

@@ -9,52 +9,71 @@ solves them for the residual r and the target -2s. Linearising the added equatio
     t = (d₀·r + z'ds₀ + s'dz₀ + τκ's target + weight·G) / (G - m·r).
 
 Every term shrinks with μ, so nothing cancels, as it does when τ's column is made of b and q.
+While τ is held, t = 0 and m is not needed: that is the ordinary infeasible method.
 """
 
-import numpy as np
+from typing import Any
+
+import cython
 
 from convexdsl.program import Floats
 from convexdsl_ipm.kkt.system import ReducedSystem
 from convexdsl_ipm.point import Point, Residual, Shape
-from convexdsl_ipm.vectors import combine, dot, rescale
+from convexdsl_ipm.vectors import combine, dot
 
 
+@cython.final
+@cython.cclass
 class Newton:
+    _system: Any
+    _iterate: Any
+    _residual: Any
+    _tau_column: Any
+    _holds_tau: cython.bint
+    _total: float  # G
+    _denominator: float
+
     def __init__(
         self, shape: Shape, system: ReducedSystem, iterate: Point, residual: Residual
     ) -> None:
         self._system, self._iterate, self._residual = system, iterate, residual
         self._tau_column = Point(shape)
-        self._doubled, self._no_target = np.zeros((2, shape.pairs))
-        self._total = self._denominator = 1.0
 
-    def predict(self, out: Point, affine_target: Floats) -> None:
+    def predict(self, out: Point, affine_target: Floats, total: float, hold_tau: bool) -> None:
         """The affine direction. Comes first after each factorisation."""
-        iterate, column = self._iterate, self._tau_column
-        rescale(self._doubled, 2, affine_target)
-        targets = (affine_target, self._doubled)
-        self._system.solve_pair((out, column), (self._residual, self._residual), targets)
-        self._total = dot(iterate.s, iterate.z) + iterate.kappa
-        # G - m·r is κ plus a sum of squares.
-        self._denominator = max(self._total - self._against_residual(column), iterate.kappa)
-        combine(column.whole, 1, column.whole, 1, iterate.whole)
+        iterate, column, residual = self._iterate, self._tau_column, self._residual
+        self._holds_tau, self._total = hold_tau, total
+        if hold_tau:
+            self._system.solve(out, 1, residual, affine_target)
+        else:
+            # m/2 has the predictor's target, with half its weight.
+            self._system.solve_pair((out, column), (1, 0.5), (residual, residual), affine_target)
+            # G - m·r is κ plus a sum of squares.
+            self._denominator = max(total - 2 * self._against_residual(column), iterate.kappa)
+            combine(column.whole, 2, column.whole, 1, iterate.whole)
         self._add_tau(out, 0, -iterate.kappa)
 
     def solve(self, out: Point, weight: float, target: Floats, kappa_target: float) -> None:
         """The direction that removes this share of the residuals and meets these targets."""
         self._system.solve(out, weight, self._residual, target)
-        products = dot(self._iterate.z, out.s) + dot(self._iterate.s, out.z) + kappa_target
-        self._add_tau(out, products + weight * self._total, kappa_target)
+        known: float = kappa_target + weight * self._total
+        if not self._holds_tau:
+            known += dot(self._iterate.z, out.s) + dot(self._iterate.s, out.z)
+        self._add_tau(out, known, kappa_target)
 
     def cancel(self, out: Point, error: Residual) -> None:
         """The correction that removes this error from a direction's residuals."""
-        self._system.solve(out, 1, error, self._no_target)
+        self._system.solve(out, 1, error, self._system.no_target)
         self._add_tau(out, 0, 0)
 
-    def _add_tau(self, out: Point, known: float, kappa_target: float) -> None:
-        out.tau = (self._against_residual(out) + known) / self._denominator
-        out.kappa = kappa_target - self._iterate.kappa * out.tau
-        combine(out.whole, 1, out.whole, out.tau, self._tau_column.whole)
+    @cython.cfunc
+    def _add_tau(self, out: Point, known: float, kappa_target: float) -> cython.void:
+        tau: float = 0
+        if not self._holds_tau:
+            tau = (self._against_residual(out) + known) / self._denominator
+            combine(out.whole, 1, out.whole, tau, self._tau_column.whole)
+        out.tau, out.kappa = tau, kappa_target - self._iterate.kappa * tau
 
+    @cython.cfunc
     def _against_residual(self, direction: Point) -> float:
         return dot(direction.x, self._residual.dual) + dot(direction.dual, self._residual.primal)

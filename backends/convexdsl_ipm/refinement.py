@@ -11,7 +11,7 @@ from convexdsl_ipm.embedding import Embedding
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.newton import Newton
 from convexdsl_ipm.point import Point, Residual
-from convexdsl_ipm.vectors import dot, peak
+from convexdsl_ipm.vectors import add_and_peak, dot, peak
 
 _MOST_STEPS = 6
 _SHARE = 0.05
@@ -26,7 +26,7 @@ class Accuracy(NamedTuple):
     dual_error: float
     primal_allowed: float
     dual_allowed: float
-    primal_move: float  # the sizes of dx and dy, which regularisation turns into errors
+    primal_move: float  # the sizes of dx and dy, if there is an error to explain by them
     dual_move: float
     refinements: int
     excess: float  # the error after refinement, over what is allowed
@@ -35,26 +35,36 @@ class Accuracy(NamedTuple):
 class Refiner:
     def __init__(self, embedding: Embedding, newton: Newton, residual: Residual) -> None:
         self._embedding, self._newton, self._residual = embedding, newton, residual
-        self._error = Residual(embedding.shape)
+        self.error = Residual(embedding.shape)
         self._basis: list[tuple[Point, Residual]] = []  # corrections and their images
 
     def refine(self, direction: Point, weight: float, measures: Measures, mu: float) -> Accuracy:
         """`direction` should remove the share `weight` of the residuals."""
-        error = self._error
+        error, residual = self.error, self._residual
         self._embedding.residuals(direction, error)
-        error.add(weight, self._residual)
+        primal_error = add_and_peak(error.primal, weight, residual.primal)
+        dual_error = add_and_peak(error.dual, weight, residual.dual)
         primal = _allowed(measures.primal_residual, mu, measures.primal_size, measures.dual_size)
         dual = _allowed(measures.dual_residual, mu, measures.dual_size, measures.primal_size)
-        before = peak(error.primal), peak(error.dual)
+        excess = max(primal_error / primal, dual_error / dual)
+        if excess <= 1:
+            return Accuracy(primal_error, dual_error, primal, dual, 0, 0, 0, excess)
         moves = (
             peak(direction.x) + abs(direction.tau) * measures.primal_size,
             peak(direction.y) + abs(direction.tau) * measures.dual_size,
         )
+        outcome = self._correct(direction, primal, dual, excess)
+        return Accuracy(primal_error, dual_error, primal, dual, *moves, *outcome)
+
+    def _correct(
+        self, direction: Point, primal: float, dual: float, excess: float
+    ) -> tuple[int, float]:
+        """Returns the steps taken, and the error's excess over `primal` and `dual` after them."""
 
         def inner(u: Residual, v: Residual) -> float:
             return dot(u.primal, v.primal) / primal**2 + dot(u.dual, v.dual) / dual**2
 
-        excess = max(before[0] / primal, before[1] / dual)
+        error = self.error
         squares: list[float] = []
         while 1 < excess < inf and len(squares) < _MOST_STEPS:
             correction, image = self._vectors(len(squares))
@@ -73,7 +83,7 @@ class Refiner:
             previous, excess = excess, max(peak(error.primal) / primal, peak(error.dual) / dual)
             if len(squares) > 1 and excess > 0.9 * previous:
                 break
-        return Accuracy(*before, primal, dual, *moves, len(squares), excess)
+        return len(squares), excess
 
     def _vectors(self, k: int) -> tuple[Point, Residual]:
         if k == len(self._basis):

@@ -1,15 +1,21 @@
 """Mehrotra's starting point: least squares, moved into the cones."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
+import cython
 
+from convexdsl.program import Floats
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
+from convexdsl_ipm.embedding import Embedding
 from convexdsl_ipm.kkt.system import ReducedSystem
 from convexdsl_ipm.layout import Layout
 from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.strategy import Strategy
-from convexdsl_ipm.vectors import dot, peak
+from convexdsl_ipm.vectors import dot, peak, rescale
+
+Vector: Any = cython.typedef(cython.double[::1])
+Indices: Any = cython.typedef(cython.int[::1])
 
 _REGULARISATION = 1e-8
 _LEAST_SHIFT = 0.1
@@ -18,35 +24,63 @@ _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
 _FAR = 100.0  # times the size of x
 
 
-def start(layout: Layout, system: ReducedSystem, point: Point, strategy: Strategy) -> None:
-    embedding, cones = layout.embedding, layout.cones
-    point.tau = 1
-    for cone in cones:
-        cone.shift(point.s, point.z, 1, 1)
+def start(
+    layout: Layout,
+    system: ReducedSystem,
+    strategy: Strategy,
+    point: Point,
+    spare: Point,
+    spare_sides: Sequence[Residual],
+) -> None:
+    point.whole.fill(0)
+    point.tau = point.kappa = 1
+    _shift(layout, point, 1, 1)
     centre = point.s.copy()
-    for cone in cones:
+    for cone in layout.cones:
         cone.scale(point.s, point.z)
     system.factor(_REGULARISATION, _REGULARISATION)
-    _least_squares(layout, system, point)
+    _least_squares(layout.embedding, system, point, spare, spare_sides)
 
-    margins = np.array([cone.margins(point.s, point.z) for cone in cones]).min(axis=0)
-    inside = margins > _WELL_INSIDE * np.array([peak(point.s), peak(point.z)])
-    _shift(layout, point, *np.maximum(-1.1 * margins, _LEAST_SHIFT))
-    degree = sum(cone.degree for cone in cones)
-    if not degree:
-        point.kappa = 1
-        return
-    # A far limit says nothing of the solution's size: it gets a small multiplier instead.
-    limits = slice(embedding.limits)
-    reach = _FAR * (1 + np.abs(point.x).max(initial=0) - min(margins[0], 0))
-    nearness = np.minimum(1, reach / point.s[limits])
-    near = point.s.copy()
-    near[limits] *= nearness
-    total = _SECOND_SHIFT * dot(near, point.z)
-    primal, dual = _sizes(layout, degree, inside, strategy)
-    _shift(layout, point, primal * total / dot(centre, point.z), dual * total / dot(centre, near))
-    point.z[limits] *= nearness
-    point.kappa = dot(point.s, point.z) / degree
+    margins = [cone.margins(point.s, point.z) for cone in layout.cones]
+    primal_margin: float = min([margin[0] for margin in margins])
+    dual_margin: float = min([margin[1] for margin in margins])
+    inside = (
+        primal_margin > _WELL_INSIDE * peak(point.s),
+        dual_margin > _WELL_INSIDE * peak(point.z),
+    )
+    _shift(
+        layout,
+        point,
+        max(-1.1 * primal_margin, _LEAST_SHIFT),
+        max(-1.1 * dual_margin, _LEAST_SHIFT),
+    )
+    degree: float = sum([cone.degree for cone in layout.cones])
+    if degree:
+        reach: float = _FAR * (1 + peak(point.x) - min(primal_margin, 0))
+        _even_out(layout, point, centre, spare, reach, _sizes(layout, degree, inside, strategy))
+        point.kappa = dot(point.s, point.z) / degree
+
+
+@cython.cfunc
+def _even_out(
+    layout: Layout, point: Point, centre: Floats, spare: Point, reach: float, sizes: Sequence[float]
+) -> cython.void:
+    """A limit beyond reach says nothing of the solution's size: it gets a small multiplier."""
+    rescale(spare.s, 1, point.s)
+    near: Vector = spare.s
+    nearness: Vector = spare.z
+    z: Vector = point.z
+    limits: cython.Py_ssize_t = layout.embedding.limits
+    k: cython.Py_ssize_t
+    for k in range(limits):
+        nearness[k] = min(1, reach / near[k])
+        near[k] *= nearness[k]
+    total: float = _SECOND_SHIFT * dot(spare.s, point.z)
+    z_sum: float = dot(centre, point.z)
+    s_sum: float = dot(centre, spare.s)
+    _shift(layout, point, sizes[0] * (total / z_sum), sizes[1] * (total / s_sum))
+    for k in range(limits):
+        z[k] *= nearness[k]
 
 
 def _sizes(
@@ -62,24 +96,39 @@ def _sizes(
     return strategy.start_size, strategy.start_size
 
 
-def _least_squares(layout: Layout, system: ReducedSystem, point: Point) -> None:
+@cython.cfunc
+def _least_squares(
+    embedding: Embedding,
+    system: ReducedSystem,
+    point: Point,
+    dual: Point,
+    sides: Sequence[Residual],
+) -> cython.void:
     """x keeps the equations with each limited value near the least that its limits allow, and
     (y, z) is the smallest that balances the cost."""
-    embedding = layout.embedding
-    shape, limits = embedding.shape, slice(embedding.limits)
-    items, signs, offsets = embedding.items[limits], embedding.signs[limits], embedding.offsets
-    size = shape.columns + shape.rows
-    nearest = np.bincount(items, signs * np.maximum(-offsets[limits], 0), size)
-    primal_side, dual_side, dual = Residual(shape), Residual(shape), Point(shape)
-    primal_side.primal[:] = embedding.constants.primal
-    primal_side.pairs[limits] = -signs * nearest[items]
-    dual_side.dual[:] = embedding.constants.dual
-    no_target = np.zeros(shape.pairs)
-    system.solve_pair((point, dual), (primal_side, dual_side), (no_target, no_target))
-    point.s[limits] += offsets[limits] - primal_side.pairs[limits]
-    point.dual[:] = dual.dual
+    primal_side, dual_side = sides
+    primal_side.dual.fill(0)
+    rescale(primal_side.primal, 1, embedding.constants.primal)
+    rescale(dual_side.dual, 1, embedding.constants.dual)
+    dual_side.primal.fill(0)
+    items: Indices = embedding.items
+    offsets: Vector = embedding.offsets
+    aims: Vector = primal_side.pairs
+    limits: cython.Py_ssize_t = embedding.limits
+    k: cython.Py_ssize_t
+    for k in range(limits):
+        aims[k] = min(offsets[k], 0)
+        if k and items[k - 1] == items[k]:
+            aims[k] -= aims[k - 1]
+            aims[k - 1] = -aims[k]
+    system.solve_pair((point, dual), (1, 1), sides, system.no_target)
+    s: Vector = point.s
+    for k in range(limits):
+        s[k] += offsets[k] - aims[k]
+    rescale(point.dual, 1, dual.dual)
 
 
-def _shift(layout: Layout, point: Point, primal: float, dual: float) -> None:
+@cython.cfunc
+def _shift(layout: Layout, point: Point, primal: float, dual: float) -> cython.void:
     for cone in layout.cones:
         cone.shift(point.s, point.z, primal, dual)

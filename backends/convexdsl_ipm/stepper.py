@@ -1,15 +1,16 @@
 """One iteration of Mehrotra's predictor-corrector method, with Gondzio's correctors."""
 
-from functools import cached_property
-from math import isfinite, log2
+from typing import Any
 
+import cython
 import numpy as np
+from cython.cimports.libc.math import isfinite, log2
 
 from convexdsl.program import Program
-from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown
+from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown, ConeBatch
 from convexdsl_ipm.kkt.system import ReducedSystem
 from convexdsl_ipm.layout import lay_out
-from convexdsl_ipm.measures import Measures, measure
+from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.newton import Newton
 from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.polish import Polisher
@@ -18,13 +19,15 @@ from convexdsl_ipm.regularisation import Regularisation
 from convexdsl_ipm.semidefinite import has_blocks
 from convexdsl_ipm.start import start
 from convexdsl_ipm.strategy import Strategy
-from convexdsl_ipm.vectors import combine, dot, rescale
+from convexdsl_ipm.vectors import advance, combine, cross_products, rescale
 
-Steps = tuple[float, float]  # primal and dual
+Steps: Any = cython.struct(primal=cython.double, dual=cython.double)
 
 # The share of the way to the boundary, for a step near 0 and for one near 1.
 _LINEAR_FRACTIONS, _CURVED_FRACTIONS = (0.95, 0.9999), (0.8, 0.99)
 _SHORT_STEP, _LONG_STEP = 0.1, 0.9
+# After a step this long the embedding has nothing to add, and τ is held to save a solve.
+_SURE_STEP = 0.7
 _MOST_CENTRING = 0.2  # Mehrotra's σ is capped, since the correctors centre too
 _REACH = 0.3  # how much longer a step each of Gondzio's correctors aims for
 _RETREATS = 6
@@ -32,58 +35,84 @@ _RETREATS = 6
 _SOLVE_OVERHEAD, _PAIR_COST = 1e4, 6.0
 
 
+@cython.final
+@cython.cclass
 class Stepper:
     """Holds the iterate, always with τ = 1: the embedding is homogeneous, so each step divides by
     the new τ, the primal part by its own and the dual part by its own."""
 
+    iterate = cython.declare(object, visibility="readonly")
+    polisher = cython.declare(object, visibility="readonly")
+    can_polish = cython.declare(cython.bint, visibility="readonly")
+    iteration_cost = cython.declare(cython.double, visibility="readonly")  # predicted nanoseconds
+    _layout: Any
+    _embedding: Any
+    _cones: list[ConeBatch]
+    _system: Any
+    _newton: Any
+    _refiner: Any
+    _regularisation: Any
+    _strategy: Any
+    _residual: Any
+    _direction: Any
+    _other: Any
+    _previous: Any
+    _target: Any
+    _steps: Steps  # along the direction
+    _last_step: float
+    _degree: float
+    _separate: cython.bint
+    _most_centring: float
+    _least_fraction: float
+    _most_fraction: float
+    _correctors: cython.int
+
     def __init__(self, program: Program, threads: int, strategy: Strategy) -> None:
         self._layout = layout = lay_out(program, strategy.fold_cones)
-        self._program, self._embedding, self._cones = program, layout.embedding, layout.cones
-        self._system = system = ReducedSystem(
-            program, layout.placements, threads, strategy.stable_order
-        )
+        self._embedding, self._cones, self._strategy = layout.embedding, layout.cones, strategy
         shape = layout.embedding.shape
+        self._system = system = ReducedSystem(
+            program, shape, layout.placements, threads, strategy.stable_order
+        )
         self.iterate, self._residual = Point(shape), Residual(shape)
         self._newton = Newton(shape, system, self.iterate, self._residual)
         self._refiner = Refiner(layout.embedding, self._newton, self._residual)
         self._direction, self._other, self._previous = Point(shape), Point(shape), Point(shape)
         self._target = np.zeros(shape.pairs)
-        self._degree = 1 + sum(cone.degree for cone in layout.cones)
+        # Between two steps the directions are spent, so polishing borrows their room.
+        self.polisher = Polisher(layout, system, self._direction, self._other, self._refiner.error)
+        self.can_polish = layout.embedding.limits > 0
+        self._choose_rules(program)
+
+    @cython.cfunc
+    def _choose_rules(self, program: Program) -> cython.void:
+        self._degree = 1 + sum([cone.degree for cone in self._cones])
         blocks = has_blocks(program)
         # Unequal steps leave P·dx in the dual residual, which a block's short steps never clear.
-        self._separate = strategy.separate_steps and not (blocks and program.quadratic.nnz)
+        self._separate = self._strategy.separate_steps and not (blocks and program.quadratic.nnz)
         # Semidefinite blocks seldom get a corrector to do the centring.
         self._most_centring = 1 if blocks else _MOST_CENTRING
-        self._fractions = _CURVED_FRACTIONS if program.sets else _LINEAR_FRACTIONS
-        overhead = _SOLVE_OVERHEAD + _PAIR_COST * shape.pairs
-        corrector_cost = system.corrector_cost + overhead
-        self._correctors = int(_correctors(system.factor_cost / corrector_cost))
-        self.iteration_cost = system.factor_cost + 4 * (
-            system.solve_cost + overhead
-        )  # nanoseconds, predicted
-        self.can_polish = layout.embedding.limits > 0
-        self._strategy = strategy
+        fractions = _CURVED_FRACTIONS if program.sets else _LINEAR_FRACTIONS
+        self._least_fraction, self._most_fraction = fractions
+        plan, overhead = self._system.plan, _SOLVE_OVERHEAD + _PAIR_COST * len(self._target)
+        self._correctors = _correctors(plan.factor_cost / (plan.corrector_cost + overhead))
+        self.iteration_cost = plan.factor_cost + 4 * (plan.solve_cost + overhead)
 
     def load(self, program: Program, new_matrices: bool) -> None:
         """Takes the numbers of another program with the same patterns, limits and cones."""
-        self._program = program
         self._embedding.load(program)
         if new_matrices:
-            self._system.load(program)
+            self._system.plan.load(program)
 
     def start(self) -> None:
-        self._regularisation = Regularisation()
-        self.iterate.whole.fill(0)
-        start(self._layout, self._system, self.iterate, self._strategy)
-        self._previous.whole[:], self._previous.kappa = self.iterate.whole, self.iterate.kappa
-
-    @cached_property
-    def polisher(self) -> Polisher:
-        return Polisher(self._layout, self._system)
+        self._regularisation, self._last_step = Regularisation(), 0
+        sides = self._residual, self._refiner.error
+        start(self._layout, self._system, self._strategy, self.iterate, self._other, sides)
+        rescale(self._previous.whole, 1, self.iterate.whole)
+        self._previous.kappa = self.iterate.kappa
 
     def measure(self) -> Measures:
-        self._embedding.residuals(self.iterate, self._residual)
-        return measure(self._program, self._embedding, self.iterate, self._residual)
+        return self._embedding.measure(self.iterate, self._residual)
 
     def polished(self, measures: Measures, guesses: int) -> tuple[Point, Measures]:
         """The last iterate moved onto its binding limits, in at most this many factorisations."""
@@ -92,35 +121,39 @@ class Stepper:
 
     def repolished(self, guesses: int) -> tuple[Point, Measures]:
         """The same from the polisher's own point, and the limits that it takes to bind."""
-        polisher = self.polisher
-        polisher.polish(guesses)
-        point = polisher.point
-        return point, measure(self._program, self._embedding, point, polisher.residual)
+        return self.polisher.point, self.polisher.polish(guesses)
 
     def step(self, measures: Measures) -> float:
         """Moves the iterate that was last measured. Returns the shorter step length."""
         measures = self._scale(measures)
-        accuracy, steps = self._find_direction(measures)
-        while not accuracy.excess <= 1 and self._system.sharpen():
-            accuracy, steps = self._find_direction(measures)
+        accuracy = self._find_direction(measures)
+        while not accuracy.excess <= 1 and self._system.plan.sharpen():
+            accuracy = self._find_direction(measures)
         while self._regularisation.rescue(accuracy):
             kept, self._direction = self._direction, Point(self._embedding.shape)
-            new_accuracy, new_steps = self._find_direction(measures)
+            kept_steps: Steps = self._steps
+            new_accuracy = self._find_direction(measures)
             if isfinite(accuracy.excess) and not new_accuracy.excess < accuracy.excess / 2:
                 self._regularisation.undo_rescue(accuracy.excess)
-                self._direction = kept
+                self._direction, self._steps = kept, kept_steps
                 break
-            accuracy, steps = new_accuracy, new_steps
+            accuracy = new_accuracy
         self._regularisation.adapt(accuracy)
-        return self._move(*steps)
+        self._move()
+        return self._last_step
 
-    def _find_direction(self, measures: Measures) -> tuple[Accuracy, Steps]:
-        mu = measures.complementarity / self._degree
-        self._system.factor(*self._regularisation.at(measures))
-        weight, steps = self._predict_and_correct(mu)
-        accuracy = self._refiner.refine(self._direction, weight, measures, mu)
-        return accuracy, self._steps(self._direction) if accuracy.refinements else steps
+    @cython.cfunc
+    def _find_direction(self, measures: Measures) -> Accuracy:
+        total: float = measures.complementarity
+        primal, dual = self._regularisation.at(measures)
+        self._system.factor(primal, dual)
+        weight: float = self._predict_and_correct(total)
+        accuracy = self._refiner.refine(self._direction, weight, measures, total / self._degree)
+        if accuracy.refinements:
+            self._steps = self._longest_steps(self._direction)
+        return accuracy
 
+    @cython.cfunc
     def _scale(self, measures: Measures) -> Measures:
         """Scales the cones, going back along the last step if it has left one of them."""
         iterate, previous = self.iterate, self._previous
@@ -136,91 +169,115 @@ class Stepper:
                 return measures
         raise Breakdown
 
-    def _predict_and_correct(self, mu: float) -> tuple[float, Steps]:
-        """Returns the share of the residuals that the direction removes, and its steps."""
+    @cython.cfunc
+    def _predict_and_correct(self, total: float) -> float:
+        """Returns the share of the residuals that the direction removes."""
         affine = self._other
         for cone in self._cones:
             cone.affine(self._target)
-        self._newton.predict(affine, self._target)
-        affine_steps = self._steps(affine)
-        remaining = self._complementarity_after(affine, *affine_steps) / (mu * self._degree)
-        remaining = max(min(remaining, 1), 0)
-        sigma = remaining**2 * min(remaining, self._most_centring)
-        steps = self._correct(affine, sigma, mu, 1)
-        if min(steps) < _SHORT_STEP:
+        self._newton.predict(affine, self._target, total, self._last_step >= _SURE_STEP)
+        steps: Steps = self._longest_steps(affine)
+        remaining: float = max(min(self._complementarity_after(affine, steps, total) / total, 1), 0)
+        sigma: float = remaining * remaining * min(remaining, self._most_centring)
+        mu: float = total / self._degree
+        self._correct(affine, sigma, mu, 1)
+        if _shorter(self._steps) < _SHORT_STEP:
             # The curvature along a direction that is cut this short misleads.
             sigma = max(sigma, 0.3)
-            steps = self._correct(affine, sigma, mu, min(affine_steps))
-        return 1 - sigma, self._recentre(sigma * mu, *steps)
+            self._correct(affine, sigma, mu, _shorter(steps))
+        for _ in range(self._correctors):
+            if _shorter(self._steps) >= _LONG_STEP or not self._recentre(sigma * mu):
+                break
+        return 1 - sigma
 
-    def _correct(self, affine: Point, sigma: float, mu: float, trust: float) -> Steps:
+    @cython.cfunc
+    def _correct(self, affine: Point, sigma: float, mu: float, trust: float) -> cython.void:
         for cone in self._cones:
             cone.aim(self._target, sigma * mu, affine.s, affine.z, trust)
         kappa_target = sigma * mu - self.iterate.kappa - trust * affine.tau * affine.kappa
         self._newton.solve(self._direction, 1 - sigma, self._target, kappa_target)
-        return self._steps(self._direction)
+        self._steps = self._longest_steps(self._direction)
 
-    def _recentre(self, mu: float, primal: float, dual: float) -> Steps:
-        """Adds Gondzio's correctors while they lengthen the steps."""
-        for _ in range(self._correctors):
-            if min(primal, dual) >= _LONG_STEP:
-                break
-            direction, trial = self._direction, self._other
-            far_primal, far_dual = min(1, primal + _REACH), min(1, dual + _REACH)
-            for cone in self._cones:
-                cone.recentre(self._target, mu, direction.s, direction.z, far_primal, far_dual)
-            product = self._tau_kappa_after(direction, far_primal, far_dual)
-            pull = min(max(product, BAND_LOW * mu), BAND_HIGH * mu) - product
-            self._newton.solve(trial, 0, self._target, max(pull, -BAND_HIGH * mu))
-            trial.add(1, direction)
-            new_primal, new_dual = self._steps(trial)
-            gain = new_primal + new_dual - primal - dual
-            if not gain > 0.01 * (primal + dual):
-                break
-            self._direction, self._other = trial, direction
-            primal, dual = new_primal, new_dual
-            if gain < 0.2 * _REACH:
-                break
-        return primal, dual
+    @cython.cfunc
+    def _recentre(self, mu: float) -> cython.bint:
+        """Adds one of Gondzio's correctors if it lengthens the steps. Is another worth trying?"""
+        direction, trial = self._direction, self._other
+        far: Steps = Steps(min(1, self._steps.primal + _REACH), min(1, self._steps.dual + _REACH))
+        for cone in self._cones:
+            cone.recentre(self._target, mu, direction.s, direction.z, far.primal, far.dual)
+        product: float = self._tau_kappa_after(direction, far)
+        low: float = BAND_LOW * mu
+        high: float = BAND_HIGH * mu
+        self._newton.solve(
+            trial, 0, self._target, max(min(max(product, low), high) - product, -high)
+        )
+        trial.add(1, direction)
+        steps: Steps = self._longest_steps(trial)
+        before: float = self._steps.primal + self._steps.dual
+        gain: float = steps.primal + steps.dual - before
+        if not gain > 0.01 * before:
+            return False
+        self._direction, self._other, self._steps = trial, direction, steps
+        return gain >= 0.2 * _REACH
 
-    def _steps(self, direction: Point) -> Steps:
-        """The longest steps that stay in the cones, up to a little over 1."""
-        primal = max(self._fractions[1], -direction.tau)
-        dual = max(primal, -direction.kappa / self.iterate.kappa)
+    @cython.cfunc
+    def _longest_steps(self, direction: Point) -> Steps:
+        """Those that stay in the cones, up to a little over 1."""
+        tau: float = direction.tau
+        kappa: float = direction.kappa
+        primal: float = max(self._most_fraction, -tau)
+        dual: float = max(primal, -kappa / cython.cast(float, self.iterate.kappa))
+        cone_primal: float
+        cone_dual: float
         for cone in self._cones:
             cone_primal, cone_dual = cone.blocking(direction.s, direction.z)
             primal, dual = max(primal, cone_primal), max(dual, cone_dual)
         if not self._separate:
             primal = dual = max(primal, dual)
-        return 1 / primal, 1 / dual
+        return Steps(1 / primal, 1 / dual)
 
-    def _complementarity_after(self, direction: Point, primal: float, dual: float) -> float:
-        s, z, ds, dz = self.iterate.s, self.iterate.z, direction.s, direction.z
-        pairs = dot(s, z) + primal * dot(ds, z) + dual * (dot(s, dz) + primal * dot(ds, dz))
-        return pairs + self._tau_kappa_after(direction, primal, dual)
+    @cython.cfunc
+    def _complementarity_after(self, direction: Point, steps: Steps, total: float) -> float:
+        iterate = self.iterate
+        primal, dual, both = cross_products(iterate.s, iterate.z, direction.s, direction.z)
+        change = steps.primal * primal + steps.dual * (dual + steps.primal * both)
+        return total - iterate.kappa + change + self._tau_kappa_after(direction, steps)
 
-    def _tau_kappa_after(self, direction: Point, primal: float, dual: float) -> float:
-        return (1 + primal * direction.tau) * (self.iterate.kappa + dual * direction.kappa)
+    @cython.cfunc
+    def _tau_kappa_after(self, direction: Point, steps: Steps) -> float:
+        kappa = self.iterate.kappa + steps.dual * direction.kappa
+        return (1 + steps.primal * direction.tau) * kappa
 
-    def _move(self, primal: float, dual: float) -> float:
+    @cython.cfunc
+    def _move(self) -> cython.void:
         iterate, direction, previous = self.iterate, self._direction, self._previous
-        if not isfinite(direction.tau):
+        tau: float = direction.tau
+        if not isfinite(tau):
             raise Breakdown
         # The shorter the step, the further it stays from the boundary.
-        low, high = self._fractions
-        fraction = low + (high - low) * min(primal, dual, 1)
-        primal, dual = fraction * primal, fraction * dual
-        primal_tau, dual_tau = 1 + primal * direction.tau, 1 + dual * direction.tau
-        rescale(previous.whole, 1, iterate.whole)
-        previous.kappa = iterate.kappa
-        combine(
-            iterate.primal, 1 / primal_tau, iterate.primal, primal / primal_tau, direction.primal
+        span: float = self._most_fraction - self._least_fraction
+        fraction: float = self._least_fraction + span * min(_shorter(self._steps), 1)
+        primal: float = fraction * self._steps.primal
+        dual: float = fraction * self._steps.dual
+        primal_tau: float = 1 + primal * tau
+        dual_tau: float = 1 + dual * tau
+        advance(
+            iterate.primal, previous.primal, 1 / primal_tau, primal / primal_tau, direction.primal
         )
-        combine(iterate.dual, 1 / dual_tau, iterate.dual, dual / dual_tau, direction.dual)
+        advance(iterate.dual, previous.dual, 1 / dual_tau, dual / dual_tau, direction.dual)
+        previous.kappa = iterate.kappa
         iterate.kappa = (iterate.kappa + dual * direction.kappa) / dual_tau
-        return min(primal, dual)
+        self._last_step = min(primal, dual)
 
 
-def _correctors(cost_ratio: float) -> float:
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _shorter(steps: Steps) -> float:
+    return min(steps.primal, steps.dual)
+
+
+@cython.cfunc
+def _correctors(cost_ratio: float) -> cython.int:
     """How many correctors pay, when a factorisation costs this many of them."""
-    return 0.7 + log2(1 + cost_ratio)
+    return int(0.7 + log2(1 + cost_ratio))

@@ -41,17 +41,25 @@ def dot(u: Vector, v: Vector) -> float:
     return (first + second) + (third + fourth)
 
 
-def sizes(residual: Vector, weights: Vector) -> tuple[float, float, float]:
-    """max |residual|, max |weights| and Σ |residual·weights|"""
-    largest: cython.double = 0
-    heaviest: cython.double = 0
-    total: cython.double = 0
+def cross_products(s: Vector, z: Vector, ds: Vector, dz: Vector) -> tuple[float, float, float]:
+    """ds'z, s'dz and ds'dz"""
+    primal: cython.double = 0
+    dual: cython.double = 0
+    both: cython.double = 0
     i: cython.Py_ssize_t
-    for i in range(residual.shape[0]):
-        largest = max(largest, fabs(residual[i]))
-        heaviest = max(heaviest, fabs(weights[i]))
-        total += fabs(residual[i] * weights[i])
-    return largest, heaviest, total
+    for i in range(s.shape[0]):
+        primal += ds[i] * z[i]
+        dual += s[i] * dz[i]
+        both += ds[i] * dz[i]
+    return primal, dual, both
+
+
+def advance(u: Vector, before: Vector, a: cython.double, b: cython.double, v: Vector) -> None:
+    """before = u, and then u = a·u + b·v"""
+    i: cython.Py_ssize_t
+    for i in range(u.shape[0]):
+        value: cython.double = u[i]
+        before[i], u[i] = value, a * value + b * v[i]
 
 
 def peak(u: Vector) -> float:
@@ -62,6 +70,16 @@ def peak(u: Vector) -> float:
     for i in range(0, u.shape[0] - 1, 2):
         even, odd = max(even, fabs(u[i])), max(odd, fabs(u[i + 1]))
     return max(even, odd)
+
+
+def add_and_peak(u: Vector, b: cython.double, v: Vector) -> float:
+    """u += b·v, and then max |u|"""
+    largest: cython.double = 0
+    i: cython.Py_ssize_t
+    for i in range(u.shape[0]):
+        u[i] += b * v[i]
+        largest = max(largest, fabs(u[i]))
+    return largest
 
 
 def gather(out: Vector, source: Vector, places: Indices) -> None:

@@ -1,52 +1,91 @@
-"""Builds the strict lower triangle of the reduced matrix, by columns."""
+"""Numbers the nodes of the reduced matrix, and builds its strict lower triangle, by columns."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
 
 from convexdsl.program import Floats, Integers, Program
+from convexdsl_ipm.kkt.placement import Footprint
+from convexdsl_ipm.linalg.system import Flags
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
+Marks: Any = cython.typedef(cython.uchar[::1])
+Signs: Any = cython.typedef(cython.schar[::1])
 
 
-@dataclass(frozen=True)
-class Triangle:
+class Nodes:
+    """The items are the columns, the rows and the placements' extras. Those that no placement
+    drops are the nodes, in the same order."""
+
+    def __init__(
+        self, columns: int, rows: int, items: int, footprints: Sequence[Footprint]
+    ) -> None:
+        self.of_item = np.zeros(items, np.int32)  # -1 if dropped
+        kept, signs = np.empty(items, np.int32), np.empty(items, np.int8)
+        weak = np.empty(items, np.uint8)
+        signs[:columns], signs[columns:], weak[:] = 1, -1, 1
+        first_extra = columns + rows
+        for footprint in footprints:
+            if extras := len(footprint.extra_signs):
+                signs[first_extra : first_extra + extras] = footprint.extra_signs
+                first_extra += extras
+            _mark(self.of_item, footprint.dropped, weak, footprint.firm)
+        count = _number(self.of_item, kept, signs, weak)
+        self.kept, self.signs, self.weak = kept[:count], signs[:count], weak[:count]
+
+
+@cython.cfunc
+def _mark(nodes: Indices, dropped: Indices, weak: Marks, firm: Indices) -> cython.void:
+    k: cython.Py_ssize_t
+    for k in range(dropped.shape[0]):
+        nodes[dropped[k]] = -1
+    for k in range(firm.shape[0]):
+        weak[firm[k]] = 0
+
+
+@cython.cfunc
+def _number(nodes: Indices, kept: Indices, signs: Signs, weak: Marks) -> cython.int:
+    count: cython.int = 0
+    item: cython.int
+    for item in range(nodes.shape[0]):
+        if nodes[item] >= 0:
+            nodes[item], kept[count] = count, item
+            signs[count], weak[count] = signs[item], weak[item]
+            count += 1
+    return count
+
+
+class Triangle(NamedTuple):
     starts: Integers
     rows: Integers
     values: Floats  # those of P and A, and zero where only a cone has an entry
+    varying: Flags  # where a cone has an entry
     slots: Integers  # each cone entry's place in `values`, or -1 - node on the diagonal
+    constants: Floats  # what P and A put there
     curvature: Floats  # the diagonal of P
 
-    @property
-    def constants(self) -> Floats:
-        """What P and A put where each of the cones' entries goes."""
-        constants, off_diagonal = np.zeros(len(self.slots)), self.slots >= 0
-        constants[off_diagonal] = self.values[self.slots[off_diagonal]]
-        return constants
 
-
-def assemble(
-    program: Program, nodes: Integers, count: int, rows: Integers, columns: Integers
-) -> Triangle:
-    """`nodes` maps items to the `count` nodes in rising order, with -1 for a dropped item.
-    The cones' entries are given in nodes, with rows ≥ columns."""
-    builder = _Builder(program, nodes, count, rows, columns)
+def assemble(program: Program, nodes: Nodes, footprints: Sequence[Footprint]) -> Triangle:
+    """A node with curvature stops being weak."""
+    builder = _Builder(program, nodes, footprints)
     builder.sweep(False)
-    starts = np.zeros(count + 1, dtype=np.int32)
-    np.cumsum(builder.ends, out=starts[1:])
+    starts = builder.lay_out()
+    size, slots = starts[len(starts) - 1], builder.next_in_row.shape[0]
     triangle = Triangle(
         starts,
-        np.empty(starts[count], dtype=np.int32),
-        np.zeros(starts[count]),
-        np.empty(len(rows), dtype=np.int32),
-        np.asarray(builder.curvature),
+        np.empty(size, np.int32),
+        np.zeros(size),
+        np.zeros(size, np.uint8),
+        np.empty(slots, np.int32),
+        np.zeros(slots),
+        builder.curvature.base,
     )
-    builder.ends, builder.rows = starts[:count].copy(), triangle.rows
-    builder.values, builder.slots = triangle.values, triangle.slots
+    builder.rows, builder.values, builder.slots = triangle.rows, triangle.values, triangle.slots
     builder.sweep(True)
+    builder.note_cones(triangle.varying, triangle.constants)
     return triangle
 
 
@@ -58,6 +97,7 @@ class _Builder:
 
     program: Any
     nodes: Indices
+    weak: Marks
     cone_columns: Indices
     first_in_row: Indices  # linked lists of the cones' entries
     next_in_row: Indices
@@ -68,17 +108,47 @@ class _Builder:
     slots: Indices
     curvature: Vector
 
-    def __init__(
-        self, program: Program, nodes: Indices, count: int, rows: Indices, columns: Indices
-    ) -> None:
-        self.program, self.nodes, self.cone_columns = program, nodes, columns
-        self.first_in_row = np.full(count, -1, dtype=np.int32)
-        self.next_in_row = np.empty(rows.shape[0], dtype=np.int32)
-        self.ends, self.last_row = np.zeros((2, count), dtype=np.int32)
-        self.curvature = np.zeros(program.columns)
+    def __init__(self, program: Program, nodes: Nodes, footprints: Sequence[Footprint]) -> None:
+        self.program, self.nodes, self.weak = program, nodes.of_item, nodes.weak
+        count, entries = len(nodes.kept), sum([len(footprint.rows) for footprint in footprints])
+        self.first_in_row, self.last_row = np.empty(count, np.int32), np.empty(count, np.int32)
+        self.next_in_row = np.empty(entries, np.int32)
+        self.cone_columns = np.empty(entries, np.int32)
+        self.ends, self.curvature = np.zeros(count, np.int32), np.zeros(program.columns)
+        self.first_in_row[:] = -1
+        first = 0
+        for footprint in footprints:
+            if len(footprint.rows):
+                self._link(footprint.rows, footprint.columns, first)
+                first += len(footprint.rows)
+
+    @cython.cfunc
+    def _link(self, rows: Indices, columns: Indices, first: cython.int) -> cython.void:
         k: cython.int
-        for k in range(rows.shape[0] - 1, -1, -1):
-            self.next_in_row[k], self.first_in_row[rows[k]] = self.first_in_row[rows[k]], k
+        for k in range(rows.shape[0]):
+            one: cython.int = self.nodes[rows[k]]
+            other: cython.int = self.nodes[columns[k]]
+            row: cython.int = max(one, other)
+            self.cone_columns[first + k] = min(one, other)
+            self.next_in_row[first + k], self.first_in_row[row] = self.first_in_row[row], first + k
+
+    @cython.cfunc
+    def lay_out(self) -> Integers:
+        """Turns the first sweep's counts into the columns' starts."""
+        result = np.empty(self.ends.shape[0] + 1, np.int32)
+        starts: Indices = result
+        starts[0] = 0
+        j: cython.Py_ssize_t
+        for j in range(self.ends.shape[0]):
+            starts[j + 1], self.ends[j] = starts[j] + self.ends[j], starts[j]
+        return result
+
+    @cython.cfunc
+    def note_cones(self, varying: Marks, constants: Vector) -> cython.void:
+        k: cython.Py_ssize_t
+        for k in range(self.slots.shape[0]):
+            if self.slots[k] >= 0:
+                varying[self.slots[k]], constants[k] = 1, self.values[self.slots[k]]
 
     @cython.cfunc
     def sweep(self, write: cython.bint) -> cython.void:
@@ -104,6 +174,7 @@ class _Builder:
                 column: cython.int = self.nodes[columns[k]]
                 if column == row:
                     self.curvature[i] = entries[k]
+                    self.weak[row] &= not entries[k] > 0
                 elif 0 <= column < row:
                     slot: cython.int = self._place(row, column, write)
                     if write:
