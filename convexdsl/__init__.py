@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from convexdsl.collector import collector_paused
 from convexdsl.errors import ModelError
+from convexdsl.importing import importing_sparingly
 
 if TYPE_CHECKING:
     from convexdsl.api.analysis import Analysis
@@ -31,7 +32,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with collector_paused():
+    with collector_paused(), importing_sparingly():
         return getattr(import_module(f"convexdsl.{_HOMES[name]}"), name)
 
 

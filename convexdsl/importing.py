@@ -4,6 +4,7 @@ Each such part has a stand-in, which loads it on first use. The stand-ins last o
 the caller's own code finds both libraries as they always are.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from typing import Any
 _NUMPY_EXTRAS = ("ctypeslib", "f2py", "fft", "ma", "polynomial", "random", "testing")
 # Compiled code calls these two extension modules, and needs nothing else in scipy.linalg.
 _LINALG_TABLES = ("scipy.linalg.cython_blas", "scipy.linalg.cython_lapack")
+_TIMEOUT = "OPENBLAS_THREAD_TIMEOUT"
 
 
 class _NumpyExtra(ModuleType):
@@ -40,8 +42,24 @@ def _without_its_package(name: str) -> ModuleType:
     if not (spec and spec.loader):
         sys.modules.pop(name, None)
         return import_module(name)
-    spec.loader.exec_module(module := module_from_spec(spec))
+    with _drowsy_threads():
+        spec.loader.exec_module(module := module_from_spec(spec))
     return module
+
+
+@contextmanager
+def _drowsy_threads() -> Iterator[None]:
+    """An OpenBLAS that loads now lets its idle threads sleep after 2^20 cycles.
+
+    Otherwise they spin for a tenth of a second, and take the processor from the imports.
+    """
+    is_ours = _TIMEOUT not in os.environ
+    os.environ.setdefault(_TIMEOUT, "20")
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop(_TIMEOUT, None)
 
 
 _EXTRAS = {name: _NumpyExtra(f"numpy.{name}") for name in _NUMPY_EXTRAS}
@@ -54,6 +72,9 @@ def importing_sparingly() -> Iterator[None]:
     if "scipy.linalg" in sys.modules or _LINALG_TABLES[0] in sys.modules:
         yield
         return
+    if "numpy" not in sys.modules:
+        with _drowsy_threads():
+            import_module("numpy")
     numpy = vars(import_module("numpy"))
     for name, extra in _EXTRAS.items():
         numpy.setdefault(name, extra)

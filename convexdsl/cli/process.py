@@ -22,9 +22,6 @@ def supervise(command: Callable[[], int]) -> int:
             stream.reconfigure(errors="backslashreplace")
     # Imports make few cycles, yet collecting during them is a tenth of a small model's time.
     gc.set_threshold(200_000)
-    # NumPy's and SciPy's BLAS threads each spin for work from the moment that they load. This lets
-    # them sleep after 2^20 cycles, so that they don't take the processor from the imports.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         _enforce_interrupts()
         code = command()
