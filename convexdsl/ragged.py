@@ -48,7 +48,7 @@ def smallest(entries: Floats, lengths: Lengths) -> Floats:
 
 def one_each(value: Floats | float, lengths: Lengths) -> Floats:
     """A scalar, or one number a group, as one number a group."""
-    return np.broadcast_to(np.asarray(value, dtype=float), lengths.shape)
+    return np.broadcast_to(np.add(value, 0.0), lengths.shape)
 
 
 def quotient(top: Floats, bottom: Floats) -> Floats:

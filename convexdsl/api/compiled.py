@@ -32,7 +32,10 @@ class Compiled(Protocol):
     def sense(self) -> int:
         """The objective as written is the program's times this."""
 
-    def answer(self, x: Floats, y: Floats | None, z: Floats | None) -> Answer: ...
+    def answer(
+        self, x: Floats, y: Floats | None, z: Floats | None, optimum: float | None = None
+    ) -> Answer:
+        """`optimum` is the objective as written, if that is known."""
 
     def variable_columns(self) -> dict[str, Labelled]:
         """Each entry's column, shaped as its variable."""
@@ -83,6 +86,9 @@ class Compiler(Protocol):
 
     def without(self, names: Collection[str]) -> "Compiler":
         """Another one, with these constraints, bounds or single entries dropped."""
+
+    def for_sweep(self, swept: Collection[str]) -> "Compiler":
+        """The same for a run of solves in which only these names change, and nothing in place."""
 
     def numeric_parameters(self, given: Given) -> dict[str, Numeric]: ...
 

@@ -47,6 +47,9 @@ class ExchangeCompiler:
             raise ModelError(f"cannot set {name}: only a .cvx model has parameters", self._place)
         return self
 
+    def for_sweep(self, swept: Collection[str]) -> "ExchangeCompiler":
+        return self
+
     def names(self) -> tuple[Sequence[str] | None, Sequence[str] | None]:
         return self._problem.column_names, self._problem.row_names
 
@@ -105,7 +108,9 @@ class ExchangeCompiler:
     def declared_columns(self) -> int:
         return self._count
 
-    def answer(self, x: Floats, y: Floats | None, z: Floats | None) -> Answer:
+    def answer(
+        self, x: Floats, y: Floats | None, z: Floats | None, optimum: float | None = None
+    ) -> Answer:
         constraints = self._row_prices(x, y) | self._bound_prices(x, z)
         return Answer(None, {"x": Labelled(x[: self._count], (self._columns,))}, {}, constraints)
 

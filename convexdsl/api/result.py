@@ -105,7 +105,7 @@ class Result:
 
     def __getitem__(self, name: str) -> Any:
         """A variable or a `let`: a float, or an array."""
-        return _value(self._find(name, self._values(), "value"))
+        return _value(self.answer.variables.get(name) or self._find(name, self._values(), "value"))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values())

@@ -90,7 +90,9 @@ def solve(
 
     answer = Answer(None, {}, {}, {})
     if outcome.x is not None:
-        answer = compiled.answer(outcome.x, outcome.y, outcome.z)
+        least = outcome.objective if outcome.status == "optimal" else None
+        optimum = least and compiled.sense * least
+        answer = compiled.answer(outcome.x, outcome.y, outcome.z, optimum)
     if shards:  # the objective that is compiled here lacks their rows
         answer = Answer(None, answer.variables, answer.expressions, answer.constraints)
     fractional = integers.fractional_count(compiled.program, outcome) if request.relax else None

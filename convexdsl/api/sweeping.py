@@ -27,7 +27,7 @@ def sweep(
     compiler: Compiler, points: list[Point], request: solving.Request, settings: Settings
 ) -> list[Result]:
     """The time limit is for them all. Raises only if every point is bad input."""
-    solver = _PointSolver(compiler, request, settings)
+    solver = _PointSolver(compiler.for_sweep(points[0] if points else ()), request, settings)
     results: list[Result] = []
     reason = "the time limit came before this point"
     with activity.doing("point") as tell, closing(_solved(solver, points)) as solved:

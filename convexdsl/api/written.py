@@ -1,4 +1,4 @@
-"""Takes a .cvx text and values to a Program, keeping each stage for as long as it holds."""
+"""Takes a .cvx text and values to a Program."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -10,8 +10,9 @@ from convexdsl import model
 from convexdsl.api.analysis import Analysis, Sizes
 from convexdsl.api.compiled import Given, Numeric
 from convexdsl.api.result import expand_names
+from convexdsl.api.stages import Stager, Stages
 from convexdsl.api.symbolic_class import symbolic_class
-from convexdsl.convexity import Certified, certify
+from convexdsl.convexity import certify
 from convexdsl.data.files import FilePath, read_bytes
 from convexdsl.errors import ModelError, Place, Source, Span
 from convexdsl.explaining.suspicions import suspicions
@@ -19,7 +20,6 @@ from convexdsl.lowering.answer import check_lets, read_answer
 from convexdsl.lowering.binding import Binding, bind
 from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.facts import DataFacts
-from convexdsl.lowering.findings import Findings
 from convexdsl.lowering.labelled import Answer, Labelled, Pricing
 from convexdsl.lowering.listing import expanded_rows
 from convexdsl.lowering.placing import pricings
@@ -27,7 +27,6 @@ from convexdsl.lowering.sources import file_rank
 from convexdsl.lowering.supplied import rank_of
 from convexdsl.lowering.values import MissingValue, Values
 from convexdsl.program import Floats
-from convexdsl.reuse import is_small
 from convexdsl.syntax import parse_constant, read
 from convexdsl.syntax.statements import declared_names
 
@@ -42,25 +41,20 @@ class Constant:
     text: str
 
 
-@dataclass(frozen=True)
-class Stages:
-    values: Values
-    certified: Certified
-    findings: Findings | None  # None once the model has turned out to be large
-
-
 class _CompiledText:
     def __init__(self, bound: Binding, dropped_entries: Collection[str]) -> None:
         self._bound = bound
         self.program, self.sense = bound.program, bound.sense
-        self.declared_columns = bound.layout.count
+        self.declared_columns = bound.declared_columns
         if dropped_entries:
             from convexdsl.explaining.loosening import loosened
 
             self.program = loosened(self.program, self.families(), dropped_entries)
 
-    def answer(self, x: Floats, y: Floats | None, z: Floats | None) -> Answer:
-        return read_answer(self._bound, x, y, z)
+    def answer(
+        self, x: Floats, y: Floats | None, z: Floats | None, optimum: float | None = None
+    ) -> Answer:
+        return read_answer(self._bound, x, y, z, optimum)
 
     def variable_columns(self) -> dict[str, Labelled]:
         variables = self._bound.layout.variables
@@ -83,10 +77,10 @@ class _CompiledText:
         return sign_premises(self._bound.values, constraint)
 
     def unused_variables(self) -> list[str]:
-        return self._bound.values.model.unused_variables
+        return self._bound.model.unused_variables
 
     def empty_tables(self) -> list[str]:
-        return self._bound.values.empty_tables()
+        return self._bound.values.empty_tables() if self._bound.model.tables else []
 
     def names(self) -> tuple[list[str], list[str]]:
         from convexdsl.api.naming import column_names, row_names
@@ -94,7 +88,7 @@ class _CompiledText:
         return column_names(self._bound), row_names(self._bound)
 
     def integer_place(self) -> Span | None:
-        variables = self._bound.values.model.variables.values()
+        variables = self._bound.model.variables.values()
         return next(v.span for v in variables if v.attributes & {"integer", "binary"})
 
 
@@ -115,7 +109,7 @@ class TextCompiler:
         self._open_ranks = self._document.open_ranks
         self._absolute_name = os.path.abspath(name)
         self._last_model: tuple[Any, model.Model] | None = None
-        self._last: Stages | None = None
+        self._stager = Stager()
         self._dropped: tuple[str, ...] = ()
         self.dropped_entries: tuple[str, ...] = ()
         self._plain = self._resolve_without_data()
@@ -150,11 +144,10 @@ class TextCompiler:
         return replace(written, declarations=tuple(declarations))
 
     def without(self, names: Collection[str]) -> "TextCompiler":
-        reduced = object.__new__(TextCompiler)
-        vars(reduced).update(vars(self))
+        reduced = self._copy()
         reduced._dropped += tuple(name for name in names if "[" not in name)
         reduced.dropped_entries += tuple(name for name in names if "[" in name)
-        reduced._last = reduced._last_model = None
+        reduced._stager, reduced._last_model = Stager(reduced.dropped_entries), None
         reduced._plain = reduced._resolve_without_data()
         return reduced
 
@@ -174,12 +167,17 @@ class TextCompiler:
         return found
 
     def compile(self, given: Given) -> _CompiledText:
-        stages = self.certified(given)
-        bound = bind(stages.certified.model, stages.values, stages.findings)
-        stages.values.check_attributes()
-        if not is_small(bound.program):
-            self._last = replace(stages, findings=None)
-        return _CompiledText(bound, self.dropped_entries)
+        return _CompiledText(self._stager.bound(*self.interpret(given)), self.dropped_entries)
+
+    def for_sweep(self, swept: Collection[str]) -> "TextCompiler":
+        other = self._copy()
+        other._stager = Stager(self.dropped_entries, swept)
+        return other
+
+    def _copy(self) -> "TextCompiler":
+        other = object.__new__(TextCompiler)
+        vars(other).update(vars(self))
+        return other
 
     def compile_other(self, written: model.Model, overrides: Given) -> _CompiledText:
         """A model that was made from this text's."""
@@ -218,21 +216,7 @@ class TextCompiler:
         )
 
     def certified(self, given: Given) -> Stages:
-        written, overrides = self.interpret(given)
-        last = self._last if self._last and self._last.values.model is written else None
-        values = Values(written, overrides, last.values if last else None)
-        if last and last.certified.parameters.isdisjoint(values.changed):
-            certified = last.certified
-        elif self.dropped_entries:
-            from convexdsl.explaining.dropping import certify_unaided
-
-            certified = certify_unaided(values, self.dropped_entries)
-        else:
-            certified = certify(written, DataFacts(values))
-        lender = last.findings if last and _reads_alike(last.certified, certified) else None
-        findings = Findings(values, lender)
-        self._last = stages = Stages(values, certified, findings)
-        return stages
+        return self._stager.certified(*self.interpret(given))
 
     def interpret(self, given: Given) -> tuple[model.Model, dict[str, Any]]:
         """The model at the ranks of these values, and the values with each Constant parsed."""
@@ -300,11 +284,6 @@ class TextCompiler:
 
 def _restored(text: str, name: str, carried: Given, dropped: Collection[str]) -> TextCompiler:
     return TextCompiler(text, name, carried).without(dropped)
-
-
-def _reads_alike(first: Certified, second: Certified) -> bool:
-    a, b = first.model, second.model
-    return a is b or (a.objective, a.constraints) == (b.objective, b.constraints)
 
 
 def _parsed(name: str, value: Any, parameter: model.Parameter | None = None) -> Any:

@@ -98,7 +98,7 @@ class Evidence:
         if (literal := constant_value(expression)) is not None:
             return np.array([literal])
         data = self.data(expression, scope)
-        if data is None or isinstance(data, np.ndarray):
+        if not hasattr(data, "tocsr"):
             return None if data is None else data.ravel()
         stored = data.tocsr().data
         return np.append(stored, 0.0) if len(stored) < data.shape[0] * data.shape[1] else stored

@@ -28,6 +28,7 @@ from convexdsl.model import (
     see_through,
     transpose,
 )
+from convexdsl.tracing.traced import called
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class Definiteness:
         evidence = self.signs.evidence
         data = evidence.data(matrix, scope)
         if data is not None:
-            found = _is_semidefinite(side * data)
+            found = called(_is_semidefinite, side * data)
         elif isinstance(matrix, Param) and matrix.declaration.value is not None:
             found = self._holds(matrix.declaration.value, side, (), True)
         else:

@@ -27,6 +27,7 @@ from convexdsl.lowering.arrays import (
 from convexdsl.lowering.axes import Axis, Interval, describe, show_label
 from convexdsl.lowering.joins import ABSENT, Indices, require_entries, require_numbering
 from convexdsl.program import Floats
+from convexdsl.tracing.traced import add_at
 
 Move = Callable[[Indices], Indices]  # from a part's entries to the whole's
 
@@ -127,7 +128,7 @@ def entrywise(function: Callable[..., Floats], values: Sequence[Value]) -> Numbe
             return sparse.with_numbers(results[:-1])
     require_entries(prod(shape_of(batch, axes)))
     results = function(*[padded(value.array, len(axes)) for value in values])
-    return Numbers(np.asarray(results, float), axes)
+    return Numbers(results.astype(float, copy=False), axes)
 
 
 def negate(value: Value) -> Value:
@@ -151,7 +152,7 @@ def add(values: Sequence[Value]) -> Value:
         return scatter([(broadcast(value, batch, axes), _stay) for value in values], batch, axes)
     constant = zeros(shape_of(batch, axes))
     for value in values:
-        constant += padded(value.array, len(axes))
+        constant = constant + padded(value.array, len(axes))
     spread = [broadcast(value, batch, axes) for value in values if isinstance(value, Affine)]
     parts = [part for part in spread if isinstance(part, Affine)]
     if not parts:
@@ -226,8 +227,8 @@ def scatter(parts: Sequence[tuple[Value, Move]], batch: int, axes: Axes) -> Valu
     affine = [(part, move) for part, move in parts if isinstance(part, Affine)]
     if not affine:
         return accumulate(entries, numbers, batch, axes)
-    constant = zeros(shape_of(batch, axes))
-    np.add.at(constant.reshape(-1), entries, numbers)
+    shape = shape_of(batch, axes)
+    constant = add_at(zeros(shape).reshape(-1), entries, numbers).reshape(shape)
     rows = [move(part.rows) for part, move in affine]
     return _joined([part for part, _ in affine], rows, constant, axes)
 
@@ -280,7 +281,7 @@ def transpose(value: Value) -> Value:
     moved = (matrix * width + column) * height + row
     if isinstance(value, Sparse):
         return Sparse(moved, value.numbers, shape_of(value.shape[0], axes), axes)
-    constant = np.ascontiguousarray(value.array.swapaxes(-1, -2))
+    constant = value.array.swapaxes(-1, -2).copy()
     return Affine(moved, value.columns, value.coefficients, constant, axes)
 
 

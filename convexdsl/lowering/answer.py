@@ -19,7 +19,6 @@ from convexdsl.lowering.labelled import Answer, Labelled, Priced
 from convexdsl.lowering.layout import Placed
 from convexdsl.lowering.points import SolutionEvaluator
 from convexdsl.program import Floats
-from convexdsl.reuse import is_small
 
 # The program's y is the least value's rate of change in a right-hand side. This is multiplier / y.
 MULTIPLIER_SIGN = {">=": 1.0, ">>": 1.0, "<=": -1.0, "<<": -1.0, "==": -1.0}
@@ -27,32 +26,53 @@ BOUND_RELATIONS = {"lower": ">=", "upper": "<="}
 
 
 def read_answer(
-    bound: Binding, x: Floats, y: Floats | None = None, z: Floats | None = None
+    bound: Binding,
+    x: Floats,
+    y: Floats | None = None,
+    z: Floats | None = None,
+    optimum: float | None = None,
 ) -> Answer:
     """Slacks and `let`s come from the written model at x, never from the added columns."""
     answer = _Unfolding(bound, x, y, z)
-    return answer if is_small(bound.program, bound.values.new_entries) else answer.whole()
+    if optimum is not None and bound.model.objective:
+        vars(answer)["objective"] = optimum
+    if not bound.is_light:
+        return answer.whole()
+    answer.check_lets()
+    return answer
 
 
 def check_lets(bound: Binding) -> None:
-    """Raises the faults of those that nothing uses."""
-    _Unfolding(bound, np.zeros(bound.layout.count), None, None)
+    _Unfolding(bound, np.zeros(bound.layout.count), None, None).check_lets()
 
 
 class _Unfolding(Answer):
-    """Works out the objective and the constraints when they are asked for, which cannot fail.
-
-    Until then it holds on to the program and its data, so a large one is made whole at once.
-    """
+    """Works out each part when it is asked for, and until then holds on to the binding."""
 
     def __init__(self, bound: Binding, x: Floats, y: Floats | None, z: Floats | None) -> None:
-        self._bound, self._point = bound, (x, y, z)
-        self._written = written = bound.values.model
-        self._evaluator = evaluator = SolutionEvaluator(bound.values, bound.layout, x)
-        vars(self).update(
-            variables={n: _labelled(evaluator.variable(v)) for n, v in written.variables.items()},
-            expressions={name: self._value(let.reference) for name, let in written.lets.items()},
-        )
+        self._bound, self._point, self._written = bound, (x, y, z), bound.model
+
+    def check_lets(self) -> None:
+        """Raises the faults of those that nothing uses. No other part can fail."""
+        for name, let in self._written.lets.items():
+            if name not in self._bound.sound_lets:
+                self._value(let.reference)
+
+    @cached_property
+    def _evaluator(self) -> SolutionEvaluator:
+        return SolutionEvaluator(self._bound.values, self._bound.layout, self._point[0])
+
+    @cached_property
+    def variables(self) -> dict[str, Labelled]:  # type: ignore[override]
+        x = self._point[0] + 0.0  # no negative zero
+        return {
+            name: Labelled(x[placed.columns][0, ...], placed.axes)
+            for name, placed in self._bound.variables.items()
+        }
+
+    @cached_property
+    def expressions(self) -> dict[str, Labelled]:  # type: ignore[override]
+        return {name: self._value(let.reference) for name, let in self._written.lets.items()}
 
     def whole(self) -> Answer:
         return Answer(self.objective, self.variables, self.expressions, self.constraints)

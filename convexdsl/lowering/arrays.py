@@ -24,6 +24,8 @@ from convexdsl.lowering.joins import (
     runs,
 )
 from convexdsl.program import Floats
+from convexdsl.sparse import with_entries
+from convexdsl.tracing.traced import Traced, add_at, support
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -79,15 +81,13 @@ class Sparse:
 
     @property
     def array(self) -> Floats:
-        array = zeros(self.shape)
-        array.reshape(-1)[self.entries] = self.numbers
-        return array
+        return add_at(zeros(self.shape).reshape(-1), self.entries, self.numbers).reshape(self.shape)
 
     def take(self, entries: Indices, axes: Axes) -> Numbers:
-        found = self._lookup.find(entries)
-        array = np.zeros(entries.shape)
-        array[found != ABSENT] = self.numbers[found[found != ABSENT]]
-        return Numbers(array, axes)
+        found = self._lookup.find(entries).reshape(-1)
+        stored = np.flatnonzero(found != ABSENT)
+        array = add_at(np.zeros(len(found)), stored, self.numbers[found[stored]])
+        return Numbers(array.reshape(entries.shape), axes)
 
     def reshape(self, batch: int, axes: Axes) -> "Sparse":
         return Sparse(self.entries, self.numbers, shape_of(batch, axes), axes)
@@ -246,7 +246,7 @@ def as_sparse(value: Value) -> Sparse:
     if isinstance(value, Sparse):
         return value
     flat = value.array.reshape(-1)
-    entries = np.flatnonzero(flat)
+    entries = support(flat)
     return Sparse(entries, flat[entries], value.shape, value.axes)
 
 
@@ -270,7 +270,9 @@ def accumulate(entries: Indices, numbers: Floats, batch: int, axes: Axes) -> Num
         array = np.bincount(entries, numbers, size).astype(float, copy=False)
         return Numbers(array.reshape(shape), axes)
     distinct, slots = np.unique(entries, return_inverse=True)
-    return Sparse(distinct, np.bincount(slots, numbers).astype(float, copy=False), shape, axes)
+    return Sparse(
+        distinct, np.bincount(slots, numbers, len(distinct)).astype(float, copy=False), shape, axes
+    )
 
 
 def columns_at(columns: Indices, axes: Axes) -> Affine:
@@ -295,4 +297,19 @@ def affine_from(matrix: "csr_array", constant: Floats, axes: Axes = ()) -> Affin
 
 def canonical(rows: Indices, columns: Indices, numbers: Floats, shape: Shape) -> "csr_array":
     """Sorted, with int32 indices and no duplicate or stored zero."""
-    return compress([Triplets(rows, columns, numbers)], (shape[0], shape[1]))
+    return compressed([Triplets(rows, columns, numbers)], (shape[0], shape[1]))
+
+
+def compressed(parts: Sequence[Triplets], shape: tuple[int, int]) -> "csr_array":
+    """The canonical matrix. If any numbers are traced, so are its entries."""
+    if Traced not in [type(part.numbers) for part in parts]:
+        return compress(parts, shape)
+    rows = [p.first_row + (p.rows if p.places is None else p.places[p.rows]) for p in parts]
+    places = np.concatenate(rows) * shape[1] + np.concatenate([part.columns for part in parts])
+    distinct, slots = np.unique(places, return_inverse=True)
+    numbers: Any = np.bincount(
+        slots, np.concatenate([part.numbers for part in parts]), len(distinct)
+    )
+    kept = np.flatnonzero(numbers)
+    pattern = compress([Triplets(*np.divmod(distinct[kept], shape[1]), np.ones(len(kept)))], shape)
+    return with_entries(pattern, numbers[kept])

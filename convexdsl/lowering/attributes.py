@@ -12,6 +12,7 @@ from convexdsl.lowering.arrays import Labels, Sparse, Value, as_sparse, keys_of,
 from convexdsl.lowering.axes import Axis, describe, entry_name, show_label
 from convexdsl.lowering.joins import ABSENT
 from convexdsl.lowering.rearranging import square
+from convexdsl.tracing.traced import called
 
 _ASYMMETRY = 1e-8  # relative to the largest entry
 _MISMATCH_HINT = "correct the data, or remove the attribute"
@@ -73,15 +74,15 @@ def _symmetric(value: Value, name: str) -> Value:
     mirror = algebra.transpose(matrix).reshape(1, matrix.axes)
     gaps = as_sparse(algebra.subtract(matrix, mirror))
     sizes = np.abs(gaps.numbers)
-    if not (sizes > 0).any():
-        return value
     numbers = np.abs(as_sparse(matrix).numbers)
-    if np.nanmax(sizes) > _ASYMMETRY * numbers[np.isfinite(numbers)].max(initial=0):
+    if (sizes > _ASYMMETRY * numbers[np.isfinite(numbers)].max(initial=0)).any():
         entry = int(gaps.entries[np.nanargmax(sizes)])
         *family, row, column = np.unravel_index(entry, matrix.shape)
         mirrored = int(np.ravel_multi_index((*family, column, row), matrix.shape))
         found = f"{_entry(matrix, name, entry)} and {_entry(matrix, name, mirrored)}"
         raise ModelError(f"{name} is declared symmetric, but {found}", hint=_MISMATCH_HINT)
+    if type(sizes) is np.ndarray and not (sizes > 0).any():
+        return value
     average = algebra.multiply(algebra.add([matrix, mirror]), scalar(0.5))
     return (
         algebra.align(average, len(value.axes) - 1, value.axes[-1])
@@ -106,14 +107,14 @@ def _check_definite(value: Value, name: str, attribute: str) -> None:
         suspects = np.flatnonzero(spectra[:, 0] <= _ASYMMETRY * spectra[:, -1]).tolist()
     for member in suspects:
         matrix, which = matrices[member], entry_name(name, value.axes[:-2], member)
-        if (direction := negative_curvature(matrix)) is not None:
+        if (direction := called(negative_curvature, matrix)) is not None:
             curvature = direction @ (matrix @ direction)
             raise ModelError(
                 f"{name} is declared {attribute}, "
                 f"but d' * {which} * d = {curvature:.3g} for a unit vector d",
                 hint="an estimated covariance may need its negative eigenvalues raised to zero",
             )
-        if attribute == "pd" and not is_positive_definite(matrix):
+        if attribute == "pd" and not called(is_positive_definite, matrix):
             raise ModelError(
                 f"{name} is declared pd, but {which} is singular", hint="declare it psd"
             )

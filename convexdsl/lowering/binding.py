@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from convexdsl import model
 from convexdsl.errors import ModelError
 from convexdsl.lowering import algebra, constraints
 from convexdsl.lowering.arrays import as_affine
@@ -15,10 +14,11 @@ from convexdsl.lowering.builder import Rows
 from convexdsl.lowering.constraints import Stated
 from convexdsl.lowering.evaluator import blaming
 from convexdsl.lowering.expansion import Expander
-from convexdsl.lowering.findings import Findings
-from convexdsl.lowering.layout import Layout
+from convexdsl.lowering.layout import Layout, Placed
 from convexdsl.lowering.values import Values
+from convexdsl.model import Expr, Model, Number
 from convexdsl.program import Program
+from convexdsl.reuse import is_small
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,25 @@ class Binding:
     layout: Layout
     stated: dict[str, Stated]
     domain_rows: tuple[Rows, ...]  # all that is left of functions whose weight is zero
+    sound_lets: frozenset[str]  # those that binding evaluated, so that their data has no fault
+
+    @cached_property
+    def model(self) -> Model:
+        """As it was written."""
+        return self.values.model
+
+    @cached_property
+    def variables(self) -> dict[str, Placed]:
+        return self.layout.variables
+
+    @cached_property
+    def declared_columns(self) -> int:
+        return self.layout.count
+
+    @cached_property
+    def is_light(self) -> bool:
+        """Whether it costs little to keep, and holds nothing that its caller can change."""
+        return is_small(self.program) and self.values.is_light
 
     @cached_property
     def _owners(self) -> dict[int, list[Stated]]:
@@ -69,13 +88,10 @@ class Binding:
         return entry_name(name, stated.axes, int(stated.entries[first]))
 
 
-def bind(convex: model.Model, values: Values, findings: Findings | None = None) -> Binding:
+def bind(convex: Model, values: Values) -> Binding:
     """The model must be a certified one, in which any atom may be replaced by its epigraph."""
-    findings = findings or Findings(values)
-    layout = findings.recall("layout") or Layout(values)
-    if findings.lasts("layout", lambda: _declared(convex)):
-        findings.keep("layout", layout)
-    expander = Expander(values, layout, findings)
+    layout = Layout(values)
+    expander = Expander(values, layout)
     objective = convex.objective
     sense = -1 if objective and objective.sense == "maximize" else 1
     if objective:
@@ -91,18 +107,15 @@ def bind(convex: model.Model, values: Values, findings: Findings | None = None) 
             with blaming(placed.declaration):
                 previous = constraints.state_psd(expander.builder, placed)
             stated[previous.name] = previous
-    with blaming(objective or model.Number(0.0)):
+    with blaming(objective or Number(0.0)):
         lower, upper = layout.bounds
-        program = expander.builder.program(lower, upper, layout.integers, findings.latest)
-    return Binding(program, sense, values, layout, stated, tuple(expander.domain_rows))
+        program = expander.builder.program(lower, upper, layout.integers)
+    domain_rows, lets = tuple(expander.domain_rows), frozenset(expander.lets)
+    return Binding(program, sense, values, layout, stated, domain_rows, lets)
 
 
-def _minimise(expander: Expander, expression: model.Expr, sense: int) -> None:
+def _minimise(expander: Expander, expression: Expr, sense: int) -> None:
     value = expander.evaluate(expression, expander.root)
     if not np.isfinite(value.array).all():
         raise ModelError(f"the objective has the constant {value.array[0]}, which is not finite")
     expander.builder.add_cost(as_affine(value if sense > 0 else algebra.negate(value)))
-
-
-def _declared(problem: model.Model) -> list[model.Node | None]:
-    return [part for v in problem.variables.values() for part in (*v.axes, v.lower, v.upper)]

@@ -1,20 +1,21 @@
 """Collects columns, rows and an objective, and assembles them into a Program."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from convexdsl import ragged
 from convexdsl.atoms.epigraph import Epigraph, concatenate
-from convexdsl.compressing import Triplets, compress
+from convexdsl.compressing import Triplets
 from convexdsl.cones import Semidefinite
 from convexdsl.errors import ModelError
 from convexdsl.lowering import algebra
-from convexdsl.lowering.arrays import Affine, as_affine, columns_at
+from convexdsl.lowering.arrays import Affine, as_affine, columns_at, compressed
 from convexdsl.lowering.joins import Indices, Mask, require_members
 from convexdsl.program import ConvexSet, Floats, Program
-from convexdsl.reuse import Latest, key_of, key_of_sets
+from convexdsl.tracing.traced import Traced, add_at
 
 
 @dataclass(eq=False)
@@ -129,7 +130,7 @@ class Builder:
     def add_epigraphs(self, batch: Epigraph, z: Affine, t: Affine) -> None:
         """The rows (t, z). The terms of z may be most of the data, and are not copied."""
         offset = np.zeros(len(batch.t_rows) + len(batch.z_rows))
-        offset[batch.z_rows] = z.array.reshape(-1)
+        offset = add_at(offset, batch.z_rows, z.array.reshape(-1))
         self.add_set(
             batch, Affine(np.asarray(batch.t_rows, np.int64), t.columns, t.coefficients, offset)
         )
@@ -139,11 +140,11 @@ class Builder:
 
     def add_cost(self, terms: Affine) -> None:
         """Adds the sum of the entries to the objective."""
-        self._cost = _grown(self._cost, self.count)
-        np.add.at(self._cost, _finite(terms).columns, terms.coefficients)
+        cost = _grown(self._cost, self.count)
+        self._cost = add_at(cost, _finite(terms).columns, terms.coefficients)
         self._mentioned = _grown(self._mentioned, self.count)
         self._mentioned[terms.columns] = True
-        self._constant += float(terms.array.sum())
+        self._constant = self._constant + terms.array.sum()
 
     def add_quadratic(self, rows: Indices, columns: Indices, numbers: Floats) -> None:
         """Adds ½ x'Px to the objective, for the symmetric P with these entries."""
@@ -170,14 +171,11 @@ class Builder:
         while self._unmarked:
             terms = self._unmarked.pop()
             self._mentioned[terms.columns] = True
-            in_rows[terms.columns[terms.coefficients != 0]] = True
+            in_rows[terms.columns[np.flatnonzero(terms.coefficients)]] = True
         return in_rows
 
-    def program(
-        self, lower: Floats, upper: Floats, integer: Mask | None, latest: Mapping[str, Latest[Any]]
-    ) -> Program:
-        """The arrays are those of the declared columns, which come first. Matrices and sets that
-        are as `latest` last saw them are the same objects."""
+    def program(self, lower: Floats, upper: Floats, integer: Mask | None) -> Program:
+        """The arrays are those of the declared columns, which come first."""
         kept = self._settle()
         width = int(np.count_nonzero(kept))
         numbering = None if width == self.count else np.maximum(kept.cumsum() - 1, 0)
@@ -195,35 +193,35 @@ class Builder:
         unbounded = np.full(width - len(lower), np.inf)
         sets = tuple(_one_batch([b.batch for b in blocks]) for blocks in self._sets.values())
         return Program(
-            quadratic=self._symmetric(width, numbering, latest["quadratic"]),
+            quadratic=self._symmetric(width, numbering),
             cost=_grown(self._cost, self.count)[: self.count][kept],
-            constant=self._constant,
+            constant=self._constant if type(self._constant) is Traced else float(self._constant),
             lower=_joined([lower, -unbounded]),
             upper=_joined([upper, unbounded]),
-            matrix=_matrix(parts, numbering, (height, width), latest["matrix"]),
+            matrix=_matrix(parts, numbering, (height, width)),
             offset=_joined([np.zeros(len(row_lower)), *(b.terms.array.reshape(-1) for b in conic)]),
             row_lower=row_lower,
             row_upper=_joined([block.upper for block in linear]),
-            sets=latest["sets"].get(key_of_sets(sets), lambda: sets),
+            sets=sets,
             integer=None if integer is None else np.pad(integer, (0, len(unbounded))),
         )
 
-    def _symmetric(self, width: int, numbering: Indices | None, latest: Latest[Any]) -> Any:
+    def _symmetric(self, width: int, numbering: Indices | None) -> Any:
         parts = [
             Triplets(rows if numbering is None else numbering[rows], columns, numbers)
             for rows, columns, numbers in self._quadratic
         ]
-        matrix = _matrix(parts, numbering, (width, width), latest)
+        matrix = _matrix(parts, numbering, (width, width))
         if not parts:
             return matrix
         if not np.isfinite(matrix.data).all():
             raise ModelError("a coefficient of the objective is not finite")
-        if matrix.nnz == sum(len(part.rows) for part in parts):
+        if len(matrix.data) == sum(len(part.rows) for part in parts):
             return matrix
         # Duplicates may have been summed in different orders on the two sides of the diagonal.
-        matrix = ((matrix + matrix.T) / 2).tocsr()
-        matrix.sort_indices()
-        return matrix
+        rows, halves = ragged.owners(np.diff(matrix.indptr)), matrix.data / 2
+        sides = [Triplets(rows, matrix.indices, halves), Triplets(matrix.indices, rows, halves)]
+        return compressed(sides, (width, width))
 
 
 def _finite(terms: Affine) -> Affine:
@@ -236,23 +234,17 @@ def _grown(array: Any, size: int) -> Any:
     """At least this long, with room to grow."""
     if len(array) >= size:
         return array
-    grown = np.zeros(max(size, 2 * len(array)), array.dtype)
-    grown[: len(array)] = array
-    return grown
+    return np.concatenate([array, np.zeros(max(size - len(array), len(array)), array.dtype)])
 
 
 def _joined(arrays: Sequence[Any]) -> Floats:
     return np.concatenate(arrays) if arrays else np.zeros(0)
 
 
-def _matrix(
-    parts: list[Triplets], numbering: Indices | None, shape: tuple[int, int], latest: Latest[Any]
-) -> Any:
+def _matrix(parts: list[Triplets], numbering: Indices | None, shape: tuple[int, int]) -> Any:
     if numbering is not None:
         parts = [part._replace(columns=numbering[part.columns]) for part in parts]
-    key = key_of(*[a for part in parts for a in (*part[:3], part.places) if a is not None])
-    places = (shape, *[part.first_row for part in parts])
-    return latest.get(key if key is None else key + places, lambda: compress(parts, shape))
+    return compressed(parts, shape)
 
 
 def _one_batch(batches: Sequence[Any]) -> ConvexSet:

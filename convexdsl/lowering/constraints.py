@@ -97,15 +97,7 @@ def state(expander: Expander, constraint: model.Constraint, previous: Stated | N
         larger = gap if relation == ">>" else algebra.negate(gap)
         return _semidefinite(expander.builder, stated, larger)
 
-    findings, before = expander.findings, expander.builder.count
-    lasts = findings.lasts(
-        constraint, lambda: [constraint.left, constraint.right, constraint.domain]
-    )
-    if not lasts or (found := findings.recall(constraint)) is None:
-        found = _linear(expander, constraint)
-        if lasts and expander.stands_alone(found[1], before):
-            findings.keep(constraint, found)
-    stated, terms, limits = found
+    stated, terms, limits = _linear(expander, constraint)
     is_upper_half = previous and previous.name == f"{constraint.family}.lower"
     if (
         previous

@@ -41,6 +41,7 @@ from convexdsl.lowering.arrays import (
 from convexdsl.lowering.axes import Axis, anonymous
 from convexdsl.lowering.frames import Frame, Ragged
 from convexdsl.program import Floats
+from convexdsl.tracing.traced import called
 
 if TYPE_CHECKING:
     from convexdsl.lowering.values import Values
@@ -219,7 +220,7 @@ class Evaluator:
         calls.require_domain(value, atom, position, node, frame)
 
     def apply(self, atom: Atom, *arguments: Any) -> Floats:
-        return np.asarray(epigraphs.attempt(atom, atom.value, *arguments), float)
+        return called(_value_of, atom, *arguments)
 
     def epigraph(self, atom: Atom, uses: epigraphs.Uses) -> Affine:
         """A t for each use, with (t, z) in the atom's epigraph."""
@@ -233,6 +234,10 @@ class Evaluator:
     def quadratic_form(self, vector: Affine, matrix: Value) -> Value:
         """x'Px, for a one-column x."""
         return algebra.sum_last(self.multiply(vector, products.matmul(matrix, vector)), 2)
+
+
+def _value_of(atom: Atom, *arguments: Any) -> Floats:
+    return np.asarray(epigraphs.attempt(atom, atom.value, *arguments), float)
 
 
 def _refuse_nan(value: Value, node: model.Expr, frame: Frame) -> None:

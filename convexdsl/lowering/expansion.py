@@ -1,8 +1,6 @@
 """Evaluates a convex model's expressions to affine ones, with new columns for what is not."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from convexdsl.lowering import algebra, epigraphs, quadratics
 from convexdsl.lowering.arrays import Affine, Value, as_affine, columns_at, numbered
 from convexdsl.lowering.builder import Builder, Rows, Usage
 from convexdsl.lowering.domains import nonnegative_entries
-from convexdsl.lowering.findings import Findings
 from convexdsl.lowering.frames import Frame
 from convexdsl.lowering.joins import Mask
 from convexdsl.lowering.layout import Layout
@@ -23,63 +20,13 @@ from convexdsl.lowering.values import Values
 _LONG = 100
 
 
-@dataclass(frozen=True)
-class _Epigraphs:
-    """The uses of an atom, whose t's are the columns from `start` on."""
-
-    atom: Atom
-    uses: epigraphs.Uses
-    batch: Any
-    start: int
-    in_family: bool
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.uses.lengths)
-
-
 class Expander(ColumnEvaluator):
-    def __init__(self, values: Values, layout: Layout, findings: Findings) -> None:
+    def __init__(self, values: Values, layout: Layout) -> None:
         super().__init__(values, layout)
-        self.findings = findings
         self.builder = Builder(layout.count)
         self.domain_rows: list[Rows] = []
+        self.lets: set[str] = set()  # those that have been evaluated
         self._in_family = False
-        self._latest: _Epigraphs | None = None  # until the call that it is for claims it
-
-    def _compute(self, node: model.Expr, frame: Frame) -> Value:
-        findings, start = self.findings, self.builder.count
-        if frame is not self.root or not findings.lasts(node, lambda: [node]):
-            return super()._compute(node, frame)
-        if found := findings.recall(node):
-            value, own = found
-            if own is None:
-                return value
-            if (own.start, own.in_family) == (start, self._in_family):
-                self._defer(own)
-                return value
-        value = super()._compute(node, frame)
-        own, self._latest = self._latest, None
-        if self.stands_alone(value, start):
-            findings.keep(node, (value, None))
-        elif own and self._is_all_of(own, value, start):
-            findings.keep(node, (value, own))
-        return value
-
-    def _is_all_of(self, own: _Epigraphs, value: Value, start: int) -> bool:
-        """Whether these are the only added columns that went into the value."""
-        fills = (own.start, own.end) == (start, self.builder.count)
-        return fills and self._is_declared(own.uses.z) and self._is_declared(value, start)
-
-    def stands_alone(self, value: Value, columns_before: int) -> bool:
-        """Whether working it out added no column, and it uses none that was added earlier."""
-        return self.builder.count == columns_before and self._is_declared(value)
-
-    def _is_declared(self, value: Value, own_from: float = np.inf) -> bool:
-        """Whether it uses only the variables' columns, and its own."""
-        if not isinstance(value, Affine):
-            return True
-        return bool(((value.columns < self.layout.count) | (value.columns >= own_from)).all())
 
     def is_kept(self, node: model.Expr) -> bool:
         makes_columns = isinstance(node, model.Call | model.Power | model.Quadratic | model.Reduce)
@@ -88,6 +35,7 @@ class Expander(ColumnEvaluator):
         ) or super().is_kept(node)
 
     def named(self, let: model.LetRef) -> Value:
+        self.lets.add(let.name)
         outer, self._in_family = self._in_family, isinstance(let.body, model.Comprehension)
         try:
             return super().named(let)
@@ -96,23 +44,18 @@ class Expander(ColumnEvaluator):
 
     def epigraph(self, atom: Atom, uses: epigraphs.Uses) -> Affine:
         """A domain holds even where the atom's weight is zero, but not for an unused `let`."""
-        own = _Epigraphs(atom, uses, uses.batch(atom), self.builder.count, self._in_family)
-        self._latest = own if self.findings.active else None
-        return self._defer(own)
-
-    def _defer(self, own: _Epigraphs) -> Affine:
-        atom, uses = own.atom, own.uses
+        batch, in_family = uses.batch(atom), self._in_family
         domains = {part.domain for part in atom.parameters if not part.data} - {Domain.ANY}
 
         def settle(usage: Usage) -> Mask:
-            kept = usage.used
-            idle = ~kept & (usage.mentioned if own.in_family else True)
+            kept = np.asarray(usage.used)
+            idle = ~kept & (usage.mentioned if in_family else True)
             if domains & {Domain.PSD, Domain.PD}:
                 kept |= idle
             elif domains and idle.any():
                 self._state_domain(atom, uses.select(idle))
             if kept.all():
-                self.builder.add_epigraphs(own.batch, uses.z, columns_at(usage.columns, ()))
+                self.builder.add_epigraphs(batch, uses.z, columns_at(usage.columns, ()))
             elif kept.any():
                 chosen = uses.select(kept)
                 members, t = chosen.batch(atom), columns_at(usage.columns[kept], ())

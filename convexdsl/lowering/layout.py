@@ -1,6 +1,7 @@
 """Which columns of the program each declared variable has, and their declared bounds."""
 
 from bisect import bisect_right
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -89,6 +90,13 @@ class Layout:
         symmetric = [placed for placed in self._in_order if placed.is_symmetric]
         self._symmetric_ends = np.ravel([(v.start, v.start + v.count) for v in symmetric])
 
+    def for_values(self, values: Values) -> "Layout":
+        """For values that give each variable the same axes."""
+        layout = copy(self)
+        layout._evaluator = Evaluator(values)
+        vars(layout).pop("bounds", None)
+        return layout
+
     def has_mirrored(self, terms: Affine) -> bool:
         """Whether any term is an entry of a symmetric variable."""
         ends = self._symmetric_ends
@@ -110,7 +118,7 @@ class Layout:
                 found.append(self._bound(written, placed, np.inf if is_lower else -np.inf))
         if not found:
             return None
-        limits = np.full(shape_of(1, placed.axes), found.pop())
+        limits = np.zeros(shape_of(1, placed.axes)) + found.pop()
         for limit in found:
             limits = (np.maximum if is_lower else np.minimum)(limits, limit)
         return limits
@@ -137,16 +145,18 @@ class Layout:
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
         """Of the columns."""
-        lower, upper = np.full(self.count, -np.inf), np.full(self.count, np.inf)
+        return self._tightest("lower", np.maximum, -np.inf), self._tightest(
+            "upper", np.minimum, np.inf
+        )
+
+    def _tightest(self, side: str, tighter: np.ufunc, absent: float) -> Floats:
+        parts = [np.zeros(0)]
         for placed in self.variables.values():
-            for side, bounds, tighter in (
-                ("lower", lower, np.maximum),
-                ("upper", upper, np.minimum),
-            ):
-                if (limits := self.limits(placed, side)) is None:
-                    continue
-                if placed.is_symmetric:
-                    tighter.at(bounds, placed.columns.reshape(-1), limits.reshape(-1))
-                else:
-                    bounds[placed.start : placed.start + placed.count] = limits.reshape(-1)
-        return lower, upper
+            limits = self.limits(placed, side)
+            if limits is None or placed.is_symmetric:
+                parts.append(np.full(placed.count, absent))
+            else:
+                parts.append(limits.reshape(-1))
+            if limits is not None and placed.is_symmetric:
+                tighter.at(parts[-1], placed.columns.reshape(-1) - placed.start, limits.reshape(-1))
+        return np.concatenate(parts)

@@ -167,6 +167,7 @@ def _dense_terms(left: Floats, right: Affine) -> Terms:
     if coefficients is None:
         require_entries(3 * height * len(inner))
         coefficients = left[0].take(inner, axis=1) if len(left) == 1 else left[member, :, inner].T
-        coefficients *= right.coefficients
+        if (right.coefficients != 1).any():
+            coefficients = coefficients * right.coefficients
     rows = (np.arange(height) * width)[:, None] + first_rows
     return rows.reshape(-1), np.tile(columns, height), coefficients.reshape(-1)

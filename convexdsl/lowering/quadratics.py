@@ -64,23 +64,24 @@ def _block_diagonal(matrices: Value, batch: int) -> tuple[Indices, Indices, Floa
 
 def _minimise_form(builder: Builder, vector: Affine, matrix: Value, weights: Floats) -> None:
     rows, columns, numbers = _block_diagonal(matrix, len(weights))
-    numbers = numbers * weights[rows // max(matrix.shape[1], 1)]
+    numbers = numbers * (2 * weights)[rows // max(matrix.shape[1], 1)]  # of the Hessian
     z = as_affine(algebra.flatten(vector))
     pull = np.bincount(rows, numbers * z.array[columns], len(z.array))
+    constant = (pull * z.array).sum() / 2
     is_plain = np.array_equal(np.sort(z.rows), np.arange(len(z.array)))
-    if is_plain and not _is_large(float(pull @ z.array), numbers):
+    if is_plain and not _is_large(constant, numbers):
         order = np.argsort(z.rows)
         own, scales = z.columns[order], z.coefficients[order]
-        builder.add_cost(Affine(z.rows, own, 2 * pull * scales, np.array([pull @ z.array])))
+        builder.add_cost(Affine(z.rows, own, pull * scales, constant.reshape(1)))
     else:
         residual = builder.new_columns(len(z.array))
         builder.equate(residual, z)
         own, scales = residual.columns, residual.coefficients
-    builder.add_quadratic(own[rows], own[columns], 2 * numbers * (scales[rows] * scales[columns]))
+    builder.add_quadratic(own[rows], own[columns], numbers * (scales[rows] * scales[columns]))
 
 
 def _is_large(constant: float, curvatures: Floats) -> bool:
-    return abs(constant) > _LARGE_CONSTANT * min(1.0, np.abs(curvatures).max(initial=0))
+    return bool(abs(constant) > _LARGE_CONSTANT * np.minimum(np.abs(curvatures).max(initial=0), 1))
 
 
 def _factored(matrix: Value) -> "Squares":

@@ -136,6 +136,8 @@ def _key_columns(keys: list[Any], name: str, arity: int) -> list[Labels]:
 def parameter(evaluator: "Evaluator", given: Any, declaration: model.Parameter) -> Value:
     """The value, not yet fitted to the declared axes unless it has labels."""
     name, root = declaration.name, evaluator.root
+    if isinstance(given, Numbers):
+        return given
     if isinstance(given, Path):
         given = _read(given)
     if given is None:

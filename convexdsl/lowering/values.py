@@ -1,11 +1,10 @@
 """A model's parameters, sets and tables, each worked out when it is first needed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
-from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,11 +13,21 @@ import numpy as np
 from convexdsl import data, model
 from convexdsl.errors import ModelError
 from convexdsl.lowering import algebra, attributes, sets, sources, supplied, tables
-from convexdsl.lowering.arrays import Axes, Labels, Value, is_textual, keys_of, scalar, shape_of
+from convexdsl.lowering.arrays import (
+    Axes,
+    Labels,
+    Numbers,
+    Value,
+    is_textual,
+    keys_of,
+    scalar,
+    shape_of,
+)
 from convexdsl.lowering.axes import Axis, Tuples, anonymous, describe, show_label
 from convexdsl.lowering.evaluator import Evaluator, blaming
 from convexdsl.lowering.joins import ABSENT, require_members
 from convexdsl.lowering.labelled import Labelled
+from convexdsl.lowering.snapshots import Snapshot, Watch, snapshot
 
 T = TypeVar("T")
 
@@ -38,12 +47,15 @@ class Values:
         model: model.Model,
         overrides: Mapping[str, Any] | None = None,
         previous: "Values | None" = None,
+        watch: Watch = Watch.COMPARED,
     ) -> None:
         self.model = model
-        earlier = previous.overrides if previous else {}
-        self.overrides: dict[str, Any] = {
-            name: _kept(given, earlier.get(name)) for name, given in (overrides or {}).items()
+        earlier = previous.snapshots if previous else {}
+        self.snapshots: dict[str, Snapshot] = {
+            name: snapshot(given, earlier.get(name), watch)
+            for name, given in (overrides or {}).items()
         }
+        self.overrides = {name: taken.value for name, taken in self.snapshots.items()}
         self._check_names()
         self._known: dict[tuple[str, str], Any] = {}  # by name, and by what is known about it
         self._pending: set[tuple[str, str]] = set()
@@ -51,9 +63,8 @@ class Values:
         self._uses: dict[str, frozenset[str]] = {}
         self.changed = {*model.parameters, *model.sets, *model.tables}
         self._versions: dict[Path, Any] = {}  # of the files that were read
-        if previous is not None and previous.model is model and previous._files_are_unchanged():
-            self._versions = dict(previous._versions)
-            self._uses = previous._uses or _uses(model)
+        if previous is not None and previous.model is model and previous.files_are_unchanged():
+            self._versions = previous._versions.copy()
             self.changed = self._changes_from(previous)
             self._known = {
                 key: known
@@ -98,23 +109,26 @@ class Values:
                 message = f"{name} is a size of {owner}, which its data settles, so it can't be set"
                 raise ModelError(message, parameter.span, f"give {owner} a new value")
 
-    @property
-    def new_entries(self) -> int:
-        """How many numbers these values hold that the previous ones did not."""
-        known = self._known.copy().items()
-        values = [value for (name, _), value in known if name in self.changed]
-        return sum(prod(value.shape) for value in values if isinstance(value, Value))
+    def renewed(self, previous: "Values") -> set[str]:
+        """The names that are given here, and not as they were there."""
+        return {n for n, taken in self.snapshots.items() if taken is not previous.snapshots.get(n)}
 
-    def _files_are_unchanged(self) -> bool:
+    def has_kept(self, names: Iterable[str], previous: "Values") -> bool:
+        """Whether these names have the values that they have there."""
+        is_heir = previous.model is self.model and previous.files_are_unchanged()
+        return is_heir and self._changes_from(previous).isdisjoint(names)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether nothing large was given, which would be costly to keep and might change."""
+        return not any(taken.is_large for taken in self.snapshots.values())
+
+    def files_are_unchanged(self) -> bool:
         return all(sources.version(path) == known for path, known in self._versions.items())
 
     def _changes_from(self, previous: "Values") -> set[str]:
         old, new = previous.overrides, self.overrides
-        changed = {
-            name
-            for name in {*old, *new}
-            if not (name in old and name in new and _same(old[name], new[name]))
-        }
+        changed = self.renewed(previous) | (old.keys() - new.keys())
         # New numbers in an array of the same shape leave the sizes that it settles as they were.
         steady = {
             name
@@ -122,6 +136,7 @@ class Values:
             if parameter.size_of
             and _same_shape(old.get(parameter.size_of[0]), new.get(parameter.size_of[0]))
         }
+        self._uses = self._uses or previous._uses or _uses(self.model)
         while more := {n for n, uses in self._uses.items() if uses & changed} - changed - steady:
             changed |= more
         return changed
@@ -260,14 +275,15 @@ class Values:
         if declaration.size_of:
             owner = self.model.parameters[declaration.size_of[0]]
             with blaming(owner):
-                given = sources.with_rank(self._given(owner), len(owner.axes), owner.name)
+                given = sources.with_rank(self.given(owner), len(owner.axes), owner.name)
             return scalar(given.axes[declaration.size_of[1]].size)
-        value = self._fitted(self._given(declaration), declaration)
+        value = self._fitted(self.given(declaration), declaration)
         if declaration.within:
             value = attributes.as_members(value, self.axis(declaration.within), declaration.name)
         return attributes.checked(value, declaration)
 
-    def _given(self, declaration: model.Parameter) -> Value:
+    def given(self, declaration: model.Parameter) -> Value:
+        """Before it is fitted to its axes and checked."""
         return self._once(declaration, "given", lambda: self._unfitted(declaration))
 
     def _unfitted(self, declaration: model.Parameter) -> Value:
@@ -336,22 +352,15 @@ class Values:
             )
 
 
-def _kept(given: Any, earlier: Any) -> Any:
-    """An array is copied, so that a change in place is seen, unless the last copy will do."""
-    if not isinstance(given, np.ndarray):
-        return given
-    is_alike = type(given) is type(earlier) is np.ndarray and given.dtype == earlier.dtype
-    return earlier if is_alike and np.array_equal(given, earlier) else given.copy()
-
-
-def _same(old: Any, new: Any) -> bool:
-    if isinstance(old, np.ndarray):
-        return old is new
-    return isinstance(old, int | float | str | model.Node) and type(old) is type(new) and old == new
-
-
 def _same_shape(old: Any, new: Any) -> bool:
-    return isinstance(old, np.ndarray) and isinstance(new, np.ndarray) and old.shape == new.shape
+    shapes = [_positional_shape(given) for given in (old, new)]
+    return shapes[0] is not None and shapes[0] == shapes[1]
+
+
+def _positional_shape(given: Any) -> tuple[int, ...] | None:
+    if isinstance(given, Numbers):
+        return given.shape[1:]
+    return given.shape if isinstance(given, np.ndarray) else None
 
 
 def _uses(problem: model.Model) -> dict[str, frozenset[str]]:

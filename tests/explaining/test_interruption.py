@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import convexdsl
-from convexdsl.api import written
+from convexdsl.api import stages, written
 from convexdsl_ipm.watch import Watch
 
 LARGE = "param b[n]\nvar x[n] >= 0\nminimize sum_squares(x - b)\nsubject to\n  x <= sum(x) / n + 1"
@@ -47,7 +47,7 @@ def test_a_stuck_solver_gives_its_best_point(monkeypatch, stall, by_signal):
 
 @pytest.mark.parametrize(("step", "phase"), [("read", "reading"), ("bind", "compiling")])
 def test_the_time_limit_ends_any_phase(command, write, monkeypatch, stall, step, phase):
-    monkeypatch.setattr(written, step, stall)
+    monkeypatch.setattr(written if step == "read" else stages, step, stall)
     finished = command("solve", write("var x"), "--time-limit", 0, "--json")
     assert (finished.code, finished.json["status"]) == (5, "limit")
     assert f"while {phase}" in finished.err

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import convexdsl
-from convexdsl.api import sweeping, written
+from convexdsl.api import stages, sweeping
 
 SHRINK = """
 param w nonneg = 1
@@ -69,8 +69,8 @@ def test_plot(command, write, show, across, lines):
 
 
 def test_workers_give_the_same_results_and_convexity_is_proved_once(monkeypatch):
-    proofs, certify = [], written.certify
-    monkeypatch.setattr(written, "certify", lambda *given: proofs.append(1) or certify(*given))
+    proofs, certify = [], stages.certify
+    monkeypatch.setattr(stages, "certify", lambda *given: proofs.append(1) or certify(*given))
     model, weights = convexdsl.parse(SHRINK), np.linspace(0.1, 4, 8)
     alone = model.sweep({"w": weights}, threads=1).frame()
     assert len(proofs) == 1

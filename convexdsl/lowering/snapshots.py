@@ -1,0 +1,108 @@
+"""Tells whether a value that a caller gives is the one that it gave before.
+
+The caller may have changed it in place meanwhile. A small array is copied. A large one is used
+where it is, and known again by its checksum.
+"""
+
+import pickle
+from collections.abc import Callable, Sized
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from convexdsl import model
+from convexdsl.lowering import sources
+
+_LARGEST_COPY = 50_000  # entries
+_IMMUTABLE = (int, float, str, range, np.number, model.Node)
+
+
+class Watch(Enum):
+    GLANCED = auto()  # nothing large is looked at, since it may never come again
+    COMPARED = auto()
+    HELD = auto()  # the caller waits until all the solves are done, so nothing changes in place
+
+
+@dataclass(eq=False, slots=True)
+class Snapshot:
+    value: Any  # to be used in place of what was given
+    matches: Callable[[Any], bool]
+    is_large: bool = False
+
+
+def snapshot(given: Any, earlier: Snapshot | None, watch: Watch) -> Snapshot:
+    """The earlier one if it still holds."""
+    if type(given) is Snapshot:
+        return given
+    if earlier is not None and earlier.matches(given):
+        return earlier
+    taken = _taken(given, watch is Watch.COMPARED)
+    if watch is not Watch.HELD:
+        return taken
+    return Snapshot(taken.value, lambda new: new is given or taken.matches(new), taken.is_large)
+
+
+def _taken(given: Any, is_thorough: bool) -> Snapshot:
+    kind = type(given)
+    if isinstance(given, _IMMUTABLE):
+        return Snapshot(given, lambda new: type(new) is kind and new == given)
+    if isinstance(given, Path):
+        seen = given, sources.version(given)
+        return Snapshot(
+            given, lambda new: type(new) is kind and (new, sources.version(new)) == seen
+        )
+    is_array = isinstance(given, np.ndarray) or sources.is_sparse(given)
+    is_small = _size(given) <= _LARGEST_COPY
+    if is_array and not is_small:
+        if (sums := _checksums(given) if is_thorough else None) is None:
+            return Snapshot(given, _never, is_large=True)
+        return Snapshot(given, lambda new: new is given and _checksums(new) == sums, True)
+    value = given.copy() if is_array else given
+    describe = _contents if kind is np.ndarray else _pickled
+    if (known := describe(given) if is_small else None) is None:
+        return Snapshot(value, _never, not is_small)
+    return Snapshot(value, lambda new: type(new) is kind and describe(new) == known)
+
+
+def _never(_: Any) -> bool:
+    return False
+
+
+def _size(given: Any) -> int:
+    if isinstance(size := getattr(given, "size", None), int | np.integer):
+        return int(size)
+    return len(given) if isinstance(given, Sized) else 0
+
+
+def _contents(array: Any) -> tuple[Any, ...] | None:
+    return (array.shape, array.dtype, array.tobytes()) if array.size <= _LARGEST_COPY else None
+
+
+def _pickled(given: Any) -> bytes | None:
+    """Equal only for equal containers, though not for all of them. None for any other object."""
+    is_container = type(given) in (list, tuple, dict, set, frozenset) or sources.is_sparse(given)
+    if not (is_container or type(given).__module__.startswith("pandas")):
+        return None
+    try:
+        return pickle.dumps(given)
+    except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _checksums(array: Any) -> list[Any] | None:
+    """None unless plain arrays of numbers hold all of it."""
+    if type(array) is np.ndarray:
+        parts = [array.T if array.flags.f_contiguous else array]
+    elif getattr(array, "format", "") in ("csr", "csc"):
+        parts = [array.data, array.indices, array.indptr]
+    elif getattr(array, "format", "") == "coo":
+        parts = [array.data, *array.coords]
+    else:
+        return None
+    if any(part.dtype.kind not in "biuf" for part in parts):
+        return None
+    return [array.shape, *[(p.dtype, crc32(np.ascontiguousarray(p).data)) for p in parts]]
