@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cython
 import numpy as np
+from cython.cimports.libc.math import INFINITY, fabs
 from numpy.typing import NDArray
 
 from convexdsl.program import Floats
+from convexdsl.sparse import from_parts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -16,17 +18,43 @@ Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
 GivenVector: Any = cython.typedef(cython.const[cython.double][:])
 GivenIndices: Any = cython.typedef(cython.const[cython.longlong][:])
+GivenNarrow: Any = cython.typedef(cython.const[cython.int][:])
+GivenMatrix: Any = cython.typedef(cython.const[cython.double][:, :])
 Size: Any = cython.typedef(cython.Py_ssize_t)
 
 
+class Factor(NamedTuple):
+    """A matrix whose row i·k + j is row i of the data, with its entries moved to `columns[:, j]`."""
+
+    data: Any  # a dense array, or CSR with int32 indices
+    columns: NDArray[np.integer[Any]]
+
+    @staticmethod
+    def of(data: Any, columns: NDArray[np.integer[Any]]) -> "Factor":
+        if not isinstance(data, np.ndarray):
+            rows = data.tocsr()
+            indices, starts = (np.asarray(a, np.int32) for a in (rows.indices, rows.indptr))
+            data = from_parts(np.asarray(rows.data, float), indices, starts, rows.shape)
+        return Factor(data, columns)
+
+    def lengths(self, rows: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:
+        if isinstance(self.data, np.ndarray):
+            return np.full(len(rows), self.data.shape[1])
+        return np.diff(self.data.indptr)[rows // self.columns.shape[1]]
+
+
 class Triplets(NamedTuple):
-    """Entry k is at row first_row + rows[k], or with places at first_row + places[rows[k]]."""
+    """Entry k is at row first_row + rows[k], or with places at first_row + places[rows[k]].
+
+    With a factor it is no single entry, but numbers[k] times the factor's row columns[k].
+    """
 
     rows: NDArray[np.integer[Any]]
     columns: NDArray[np.integer[Any]]
     numbers: Floats
     first_row: int = 0
     places: NDArray[np.integer[Any]] | None = None
+    factor: Factor | None = None
 
 
 def compress(parts: Sequence[Triplets], shape: tuple[int, int]) -> "csr_array":
@@ -35,10 +63,15 @@ def compress(parts: Sequence[Triplets], shape: tuple[int, int]) -> "csr_array":
     starts = np.zeros(shape[0] + 2, np.int32)
     for part in parts:
         _count(part, starts)
+    if starts.sum(dtype=float) >= 2**31:
+        raise MemoryError("the matrix has too many entries")
     starts.cumsum(out=starts)
     indices, numbers = np.empty(starts[shape[0] + 1], np.int32), np.empty(starts[shape[0] + 1])
     for part in parts:
-        _place(part, starts, indices, numbers, shape[1])
+        if part.factor is None:
+            _place(part, starts, indices, numbers, shape[1])
+        else:
+            _place_rows(part, starts, indices, numbers, shape[1])
     return _finished(starts[: shape[0] + 1], indices, numbers, shape[1])
 
 
@@ -103,9 +136,7 @@ def _expanded_lengths(middle: _Rows, right: _Rows) -> Any:
 
 
 def _finished(starts: Any, indices: Any, numbers: Floats, width: int) -> "csr_array":
-    from scipy.sparse import csr_array
-
-    matrix = csr_array((numbers, indices, starts), shape=(len(starts) - 1, width))
+    matrix = from_parts(numbers, indices, starts, (len(starts) - 1, int(width)))
     if not _is_canonical(starts, indices, numbers):
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
@@ -118,6 +149,10 @@ def _count(part: Any, starts: Indices) -> cython.void:
     first: Size = part.first_row
     is_placed: cython.bint = part.places is not None
     places: GivenIndices = np.asarray(part.places, np.longlong) if is_placed else rows
+    has_factor: cython.bint = part.factor is not None
+    lengths: GivenIndices = (
+        np.asarray(part.factor.lengths(part.columns), np.longlong) if has_factor else rows
+    )
     k: Size
     if not len(rows) == len(part.columns) == len(part.numbers):
         raise ValueError("the triplets' arrays differ in length")
@@ -127,7 +162,10 @@ def _count(part: Any, starts: Indices) -> cython.void:
             row = places[row] if 0 <= row < len(places) else len(starts)
         if not 0 <= first + row < len(starts) - 2:
             raise ValueError("a row is outside the matrix")
-        starts[first + row + 2] += 1
+        length: Size = lengths[k] if has_factor else 1
+        if not 0 <= length < 2**31 - starts[first + row + 2]:
+            raise ValueError("a row has an impossible length")
+        starts[first + row + 2] += length
 
 
 @cython.cfunc
@@ -148,6 +186,64 @@ def _place(
         slot: cython.int = ends[row]
         ends[row] = slot + 1
         indices[slot], numbers[slot] = columns[k], given[k]
+
+
+@cython.cfunc
+def _place_rows(
+    part: Any, starts: Indices, indices: Indices, numbers: Vector, width: Size
+) -> cython.void:
+    """For triplets with a factor, which `_count` has seen."""
+    data, moves = part.factor
+    rows: GivenIndices = part.first_row + np.asarray(
+        part.rows if part.places is None else part.places[part.rows], np.longlong
+    )
+    sources: GivenIndices = np.asarray(part.columns, np.longlong)
+    weights: GivenVector = np.asarray(part.numbers, float)
+    columns: cython.int[:, ::1] = np.ascontiguousarray(moves.T, np.int32)
+    length: cython.size_t = data.shape[1]
+    if len(moves) != length or not 0 <= moves.min() <= moves.max() < width:
+        raise ValueError("a column is outside the matrix")
+    if ((part.columns < 0) | (part.columns >= data.shape[0] * len(columns))).any():
+        raise ValueError("a row is outside the factor")
+    is_dense: cython.bint = isinstance(data, np.ndarray)
+    dense: GivenMatrix = data if is_dense else None
+    firsts: GivenNarrow = None if is_dense else data.indptr
+    inner: GivenNarrow = None if is_dense else data.indices
+    entries: GivenVector = None if is_dense else data.data
+    k: Size
+    p: Size
+    for k in range(len(rows)):
+        source: Size = sources[k] // len(columns)
+        moved: cython.p_int = cython.address(columns[sources[k] % len(columns), 0])
+        weight: cython.double = weights[k]
+        slot: Size = starts[rows[k] + 1]
+        if is_dense:
+            for p in range(dense.shape[1]):
+                indices[slot + p], numbers[slot + p] = moved[p], weight * dense[source, p]
+            slot += length
+        else:
+            if firsts[source] < 0 or firsts[source + 1] > min(len(inner), len(entries)):
+                raise ValueError("a row is outside the factor")
+            for p in range(firsts[source], firsts[source + 1]):
+                if cython.cast(cython.size_t, inner[p]) >= length:
+                    raise ValueError("a column is outside the factor")
+                indices[slot], numbers[slot] = moved[inner[p]], weight * entries[p]
+                slot += 1
+        starts[rows[k] + 1] = slot
+
+
+def magnitudes(numbers: GivenVector) -> tuple[float, float]:
+    """The least that is not zero, or infinity, and the greatest."""
+    least: cython.double = INFINITY
+    greatest: cython.double = 0
+    k: Size
+    for k in range(len(numbers)):
+        size: cython.double = fabs(numbers[k])
+        if size > greatest:
+            greatest = size
+        if size < least and size != 0:
+            least = size
+    return least, greatest
 
 
 @cython.cfunc

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from convexdsl.compressing import magnitudes
 from convexdsl.program import Floats
 
 if TYPE_CHECKING:
@@ -32,21 +33,18 @@ def suspicions(compiled: "Compiled") -> Iterator[str]:
         return f"on {_column_name(compiled, matrix.indices[entry])} in {owner}"
 
     yield from _span("coefficients", matrix.data, in_rows)
-    priced = np.flatnonzero(cost)
     yield from _span(
-        "the objective's coefficients",
-        cost[priced],
-        lambda entry: f"on {_column_name(compiled, priced[entry])}",
+        "the objective's coefficients", cost, lambda entry: f"on {_column_name(compiled, entry)}"
     )
 
 
 def _span(subject: str, numbers: Floats, place: Callable[[int], str]) -> Iterator[str]:
-    sizes = np.abs(numbers)
-    if not len(sizes) or sizes.max() / _WIDEST_SPAN < sizes.min():
+    smallest, largest = magnitudes(numbers)
+    if largest / _WIDEST_SPAN < smallest:
         return
-    least, most = int(sizes.argmin()), int(sizes.argmax())
+    least, most = (int(np.argmax(np.abs(numbers) == size)) for size in (smallest, largest))
     yield (
-        f"{subject} span {log10(sizes[most]) - log10(sizes[least]):.0f} orders of magnitude, "
+        f"{subject} span {log10(largest) - log10(smallest):.0f} orders of magnitude, "
         f"from {numbers[least]:.3g} {place(least)} to {numbers[most]:.3g} {place(most)}; "
         "other units may give a more accurate answer"
     )

@@ -10,6 +10,7 @@ from convexdsl.errors import ModelError
 from convexdsl.lowering.arrays import (
     Affine,
     Axes,
+    Compressed,
     Labels,
     Numbers,
     Shape,
@@ -271,6 +272,8 @@ def transpose(value: Value) -> Value:
         return value.reshape(value.shape[0], axes)
     if isinstance(value, Numbers):
         return Numbers(value.array.swapaxes(-1, -2), axes)
+    if isinstance(value, Compressed):
+        return Compressed(value.source.T, axes)
     if isinstance(value, Labels):
         return Labels(value.codes.swapaxes(-1, -2), value.members, axes)
     if isinstance(value, Affine) and value.one_term_each:

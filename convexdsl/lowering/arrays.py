@@ -109,9 +109,49 @@ class Sparse:
             return csr_array((self.numbers.copy(), columns, starts.astype(np.int32)), shape=shape)
         return csr_array((self.numbers, np.divmod(self.entries, max(width, 1))), shape=shape)
 
+    @property
+    def stored(self) -> Floats:
+        """The numbers in any order, perhaps split into terms."""
+        return self.numbers
+
+    def operator(self) -> Any:
+        """`matrix` in any of SciPy's forms, which may be shared and so must not be changed."""
+        return self.matrix()
+
     @cached_property
     def _lookup(self) -> Lookup:
         return Lookup(self.entries)
+
+
+class Compressed(Sparse):
+    """One matrix as SciPy holds it, by rows or by columns. Products need no copy of it."""
+
+    def __init__(self, source: Any, axes: Axes) -> None:
+        self.source, self.shape, self.axes = source, shape_of(1, axes), axes
+
+    @cached_property
+    def _listed(self) -> Sparse:
+        return sparse_from(self.source, 1, self.axes)
+
+    @property
+    def entries(self) -> Indices:  # type: ignore[override]
+        return self._listed.entries
+
+    @property
+    def numbers(self) -> Floats:  # type: ignore[override]
+        return self._listed.numbers
+
+    @property
+    def stored(self) -> Floats:
+        return self.source.data
+
+    def operator(self) -> Any:
+        return self.source
+
+    def reshape(self, batch: int, axes: Axes) -> Sparse:
+        if shape_of(batch, axes) == self.shape:
+            return Compressed(self.source, axes)
+        return super().reshape(batch, axes)
 
 
 @dataclass(eq=False)
@@ -302,7 +342,7 @@ def canonical(rows: Indices, columns: Indices, numbers: Floats, shape: Shape) ->
 
 def compressed(parts: Sequence[Triplets], shape: tuple[int, int]) -> "csr_array":
     """The canonical matrix. If any numbers are traced, so are its entries."""
-    if Traced not in [type(part.numbers) for part in parts]:
+    if Traced not in [type(part.numbers) for part in parts] or any(p.factor for p in parts):
         return compress(parts, shape)
     rows = [p.first_row + (p.rows if p.places is None else p.places[p.rows]) for p in parts]
     places = np.concatenate(rows) * shape[1] + np.concatenate([part.columns for part in parts])

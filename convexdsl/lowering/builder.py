@@ -12,7 +12,8 @@ from convexdsl.compressing import Triplets
 from convexdsl.cones import Semidefinite
 from convexdsl.errors import ModelError
 from convexdsl.lowering import algebra
-from convexdsl.lowering.arrays import Affine, as_affine, columns_at, compressed
+from convexdsl.lowering.arrays import Affine, affine_from, as_affine, columns_at, compressed
+from convexdsl.lowering.borrowing import Borrowed, substituted
 from convexdsl.lowering.joins import Indices, Mask, require_members
 from convexdsl.program import ConvexSet, Floats, Program
 from convexdsl.tracing.traced import Traced, add_at
@@ -57,6 +58,7 @@ Settle = Callable[[Usage], Mask]
 class Builder:
     def __init__(self, declared: int) -> None:
         self.count = declared
+        self.borrowed: list[Borrowed] = []
         self._linear: dict[Rows, _Block] = {}
         self._sets: dict[type, list[_Block]] = {}
         self._deferred: list[tuple[Indices, Settle]] = []
@@ -94,6 +96,25 @@ class Builder:
             return np.full(count, is_needed)
 
         return self.defer(count, settle)
+
+    def borrow(self, product: Borrowed) -> Affine:
+        """The columns of a product of data and declared columns, which starts at `count`."""
+
+        def settle(usage: Usage) -> Mask:
+            if usage.weights.any():
+                self.add_cost(product.cost(usage.weights))
+            return np.zeros(product.count, bool)
+
+        self.borrowed.append(product)
+        return self.defer(product.count, settle)
+
+    def written_out(self, terms: Affine) -> Affine:
+        """An equal value without borrowed columns."""
+        own = Triplets(terms.rows, terms.columns, terms.coefficients)
+        if not self.borrowed or len(parts := substituted([own], self.borrowed)) == 1:
+            return terms
+        matrix = compressed(parts, (terms.array.size, self.count))
+        return affine_from(matrix, terms.array, terms.axes)
 
     def equate(self, left: Affine, right: Affine) -> None:
         gap = as_affine(algebra.subtract(algebra.flatten(left), algebra.flatten(right)))
@@ -198,7 +219,7 @@ class Builder:
             constant=self._constant if type(self._constant) is Traced else float(self._constant),
             lower=_joined([lower, -unbounded]),
             upper=_joined([upper, unbounded]),
-            matrix=_matrix(parts, numbering, (height, width)),
+            matrix=_matrix(substituted(parts, self.borrowed), numbering, (height, width)),
             offset=_joined([np.zeros(len(row_lower)), *(b.terms.array.reshape(-1) for b in conic)]),
             row_lower=row_lower,
             row_upper=_joined([block.upper for block in linear]),
@@ -243,7 +264,10 @@ def _joined(arrays: Sequence[Any]) -> Floats:
 
 def _matrix(parts: list[Triplets], numbering: Indices | None, shape: tuple[int, int]) -> Any:
     if numbering is not None:
-        parts = [part._replace(columns=numbering[part.columns]) for part in parts]
+        parts = [
+            part if part.factor else part._replace(columns=numbering[part.columns])
+            for part in parts
+        ]
     return compressed(parts, shape)
 
 

@@ -258,6 +258,7 @@ def _matrix_epigraph(
         if atom.parameter(position).data:
             data.append(value.array)
         elif kind is Kind.SYMMETRIC:
+            value = evaluator.written_out(as_affine(value))
             pieces.append(symmetry.packed(value, f"the argument of {atom.name}"))
         else:
             pieces.append(as_affine(value.reshape(batch, (anonymous(prod(value.shape[1:])),))))

@@ -113,6 +113,9 @@ def state(expander: Expander, constraint: model.Constraint, previous: Stated | N
 def _gap(expander: Expander, constraint: model.Constraint) -> tuple[Stated, Affine, Sides]:
     sides = Sides.of(expander, constraint)
     gap = as_affine(sides.difference(expander, is_semidefinite(constraint.relation)))
+    is_square = len(gap.axes) >= 2 and gap.shape[-1] == gap.shape[-2]
+    if is_square or expander.layout.has_mirrored(gap):  # so that equal rows are found
+        gap = expander.written_out(gap)
     if np.isnan(gap.array).any() and any(
         np.isnan(side.array).any() for side in (sides.left, sides.right)
     ):

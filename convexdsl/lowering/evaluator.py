@@ -180,6 +180,10 @@ class Evaluator:
         """An equal value, which may be cheaper to repeat."""
         return value
 
+    def written_out(self, terms: Affine) -> Affine:
+        """An equal value, whose entries are equal only if their terms are."""
+        return terms
+
     def variable(self, declaration: model.Variable) -> Value:
         """Only its size can matter to data."""
         axes = self.known_axes(declaration.axes)

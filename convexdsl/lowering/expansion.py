@@ -1,13 +1,15 @@
 """Evaluates a convex model's expressions to affine ones, with new columns for what is not."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from convexdsl import model
 from convexdsl.atoms import Atom, Domain
-from convexdsl.lowering import algebra, epigraphs, quadratics
+from convexdsl.lowering import algebra, epigraphs, products, quadratics
 from convexdsl.lowering.arrays import Affine, Value, as_affine, columns_at, numbered
+from convexdsl.lowering.borrowing import borrowed
 from convexdsl.lowering.builder import Builder, Rows, Usage
 from convexdsl.lowering.domains import nonnegative_entries
 from convexdsl.lowering.frames import Frame
@@ -30,6 +32,7 @@ class Expander(ColumnEvaluator):
 
     def is_kept(self, node: model.Expr) -> bool:
         makes_columns = isinstance(node, model.Call | model.Power | model.Quadratic | model.Reduce)
+        makes_columns |= isinstance(node, model.MatMul) and bool(self.builder.borrowed)
         return (
             makes_columns and self.builder.count > self.layout.count and node.has_variables
         ) or super().is_kept(node)
@@ -69,8 +72,24 @@ class Expander(ColumnEvaluator):
         z = uses.z.take(np.flatnonzero(nonnegative_entries(uses.batch(atom))), ())
         self.domain_rows.append(self.builder.add_linear(z, -z.array, np.full(len(z.array), np.inf)))
 
+    def matmul(self, left: Value, right: Value) -> Value:
+        if isinstance(left, Affine) and not isinstance(right, Affine):
+            return algebra.transpose(self.matmul(algebra.transpose(right), algebra.transpose(left)))
+        if isinstance(left, Affine) or not isinstance(right, Affine):
+            return super().matmul(left, right)
+        if left.shape[:2] != (1, 1):  # mixing borrowed rows again and again would cost more
+            right = self.written_out(right)
+        product = borrowed(left, right, self.builder.count)
+        if not (product and self.layout.has_only_own(right)):
+            return super().matmul(left, right)
+        terms, constant = self.builder.borrow(product), products.constant_part(left, right)
+        return replace(terms, array=constant, axes=(left.axes[0], right.axes[1]))
+
+    def written_out(self, terms: Affine) -> Affine:
+        return self.builder.written_out(terms)
+
     def quadratic_form(self, vector: Affine, matrix: Value) -> Value:
-        return quadratics.form(self.builder, vector, matrix)
+        return quadratics.form(self.builder, self.written_out(vector), matrix)
 
     def quadratic(self, node: model.Quadratic, frame: Frame) -> Value:
         evaluator = PolynomialEvaluator(self.values, self.layout)
@@ -82,6 +101,8 @@ class Expander(ColumnEvaluator):
 
     def before_copying(self, value: Affine, copies: int) -> Affine:
         """x - mean(x) would otherwise have n² terms."""
+        if copies > _LONG:
+            value = self.written_out(value)
         if (
             copies <= _LONG
             or len(value.rows) <= _LONG * value.array.size

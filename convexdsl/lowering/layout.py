@@ -102,6 +102,10 @@ class Layout:
         ends = self._symmetric_ends
         return bool(len(ends) and (np.searchsorted(ends, terms.columns, side="right") % 2).any())
 
+    def has_only_own(self, terms: Affine) -> bool:
+        """Whether there are terms, each an entry of a variable that has a column to itself."""
+        return 0 <= terms.columns.max(initial=-1) < self.count and not self.has_mirrored(terms)
+
     def owner(self, column: int) -> Placed:
         return self._in_order[bisect_right(self._in_order, column, key=lambda v: v.start) - 1]
 

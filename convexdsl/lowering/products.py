@@ -61,9 +61,7 @@ def matmul(left: Value, right: Value) -> Value:
             left = as_sparse(left)
     if not np.isfinite(left.numbers if isinstance(left, Sparse) else left.array).all():
         raise ModelError("a variable is multiplied by an infinite number")
-    constant = zeros(shape_of(batch, axes))
-    if right.array.any():
-        constant = _data_product(left, Numbers(right.array, right.axes), batch, axes).array
+    constant = constant_part(left, right)
     if isinstance(left, Sparse) and right.one_term_each and batch == right.shape[2] == 1:
         return Affine(*_terms_of_vector(left, right), constant, axes)
     if isinstance(left, Sparse):
@@ -72,6 +70,14 @@ def matmul(left: Value, right: Value) -> Value:
             rows, right.columns[terms], factors * right.coefficients[terms], constant, axes
         )
     return Affine(*_dense_terms(left.array, right), constant, axes)
+
+
+def constant_part(data: Value, right: Affine) -> Floats:
+    """Of their product."""
+    batch, axes = max(data.shape[0], right.shape[0]), (data.axes[0], right.axes[1])
+    if not right.array.any():
+        return zeros(shape_of(batch, axes))
+    return _data_product(data, Numbers(right.array, right.axes), batch, axes).array
 
 
 def paired_entries(left: Value, right: Value) -> tuple[Value, Value]:
@@ -107,7 +113,7 @@ def _data_product(left: Value, right: Value, batch: int, axes: Axes) -> Numbers 
         if not isinstance(left, Sparse) and not isinstance(right, Sparse):
             return Numbers(left.array @ right.array, axes)
         if batch == 1:
-            a, b = (v.matrix() if isinstance(v, Sparse) else v.array[0] for v in (left, right))
+            a, b = (v.operator() if isinstance(v, Sparse) else v.array[0] for v in (left, right))
             return Numbers(np.asarray(a @ b)[None], axes)
     sparse = as_sparse(right)
     entries, terms, factors = _meet(as_sparse(left), sparse.entries, sparse.shape)

@@ -13,7 +13,7 @@ from convexdsl import data, model
 from convexdsl.data import shards
 from convexdsl.data.files import ending
 from convexdsl.errors import ModelError, Source
-from convexdsl.lowering.arrays import Numbers, Value, labels_from, sparse_from
+from convexdsl.lowering.arrays import Compressed, Numbers, Value, labels_from, sparse_from
 from convexdsl.lowering.axes import anonymous, describe, entry_name
 
 # Nanoseconds. A file written this recently could change again and keep its time stamp.
@@ -103,16 +103,28 @@ def as_value(content: Any, name: str) -> Value:
         return labels_from(array[None], axes)
     if array.dtype.kind not in "biuf":
         raise ModelError(f"{name} must hold real numbers or labels, and it holds {array.dtype}")
+    if _is_compressed(array) and not _has_nan(array.data):
+        return Compressed(array, axes)
     if is_sparse(array):
         sparse = sparse_from(array.reshape((1, -1)) if array.ndim != 2 else array, 1, axes)
         value: Value = sparse
         wrong = sparse.entries[np.isnan(sparse.numbers)]
     else:
         value = Numbers(np.asarray(array, float)[None], axes)
-        wrong = np.isnan(value.array).ravel().nonzero()[0]
+        wrong = np.flatnonzero(np.isnan(value.array) if _has_nan(value.array) else [])
     if len(wrong):
         raise ModelError(f"{entry_name(name, axes, int(wrong[0]))} is NaN, and a number is needed")
     return value
+
+
+def _is_compressed(array: Any) -> bool:
+    return (
+        getattr(array, "format", "") in ("csr", "csc") and array.ndim == 2 and array.dtype == float
+    )
+
+
+def _has_nan(numbers: Any) -> bool:
+    return bool(np.isnan(numbers.max(initial=0)))
 
 
 def _as_array(content: Any, name: str) -> Any:
