@@ -1,8 +1,14 @@
 """Keeps the garbage collector from searching what is still being built."""
 
 import gc
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_MANY_OBJECTS = 20_000
+_AGEINGS_A_ROUND = 4
+
+_ageings: Counter[int] = Counter()  # by the number of full collections before them
 
 
 @contextmanager
@@ -14,4 +20,19 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS:
+                _age_unsearched()
             gc.enable()
+
+
+def _age_unsearched() -> None:
+    """Moves every object to the oldest generation, which spares the new ones two searches.
+
+    Objects aged so do not bring the next full collection nearer, so this is done only a few times
+    between two of those.
+    """
+    this_round = gc.get_stats()[-1]["collections"]
+    if _ageings[this_round] < _AGEINGS_A_ROUND and not gc.get_freeze_count():
+        _ageings[this_round] += 1
+        gc.freeze()
+        gc.unfreeze()

@@ -1,6 +1,7 @@
 """The one exception for bad input, and the places that it points at."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class Place:
     line_text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """The characters source.text[start:end]."""
 
     source: Source

@@ -74,8 +74,10 @@ class Extent(Expr):
 
 
 @node
-class Param(Expr):
-    declaration: "Parameter"
+class _Declared(Expr):
+    """A use of a declaration, which its name alone tells from others."""
+
+    declaration: "Parameter | Variable"
 
     @property
     def name(self) -> str:
@@ -86,6 +88,11 @@ class Param(Expr):
 
     def _infer_axes(self) -> Axes:
         return self.declaration.axes
+
+
+@node
+class Param(_Declared):
+    declaration: "Parameter"
 
     def _finish(self) -> None:
         super()._finish()
@@ -94,18 +101,8 @@ class Param(Expr):
 
 
 @node
-class Var(Expr):
+class Var(_Declared):
     declaration: "Variable"
-
-    @property
-    def name(self) -> str:
-        return self.declaration.name
-
-    def _identity(self) -> tuple[Any, ...]:
-        return (self.declaration.name,)
-
-    def _infer_axes(self) -> Axes:
-        return self.declaration.axes
 
     def _finish(self) -> None:
         super()._finish()

@@ -48,7 +48,7 @@ def _number(number: Phrase, scope: Scope) -> Number:
     return literal.at(scope.span(number))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _literal(text: str) -> Number:
     return Number(float(text))
 

@@ -69,7 +69,7 @@ def _index(phrase: Phrase, scope: Scope) -> Expr:
     if isinstance(family, Comprehension) and len(given) == len(family.domain.names):
         given += [(All(), brackets)] * family.body.rank
     subscripts = _grouped(given, base, phrase, scope)
-    if sum(isinstance(part, Expr) and part.rank > 0 for part in subscripts) > 1:
+    if len([part for part in subscripts if isinstance(part, Expr) and part.axes]) > 1:
         raise scope.error(
             "two vectors as indices could pick pairs of entries or a whole block",
             phrase,
@@ -83,7 +83,7 @@ def _given(part: Phrase, scope: Scope) -> list[tuple[Subscript, Phrase]]:
     if part.type == "SEMICOLON":
         raise scope.error("unexpected `;`", part, "separate indices with commas")
     meaning = All(span=scope.span(part)) if part.type == "all" else scope.resolve(part)
-    if isinstance(meaning, All | Set):
+    if isinstance(meaning, (Number, All, Set)):
         return [(meaning, part)]
     items = meaning.items if isinstance(meaning, Key) else [scope.as_value(meaning, part)]
     for item in items:
