@@ -24,7 +24,7 @@ Size: Any = cython.typedef(cython.Py_ssize_t)
 
 
 class Factor(NamedTuple):
-    """A matrix whose row i·k + j is row i of the data, with its entries moved to `columns[:, j]`."""
+    """A matrix whose row i·k + j is row i of the data, with its entries at `columns[:, j]`."""
 
     data: Any  # a dense array, or CSR with int32 indices
     columns: NDArray[np.integer[Any]]
@@ -201,7 +201,7 @@ def _place_rows(
     weights: GivenVector = np.asarray(part.numbers, float)
     columns: cython.int[:, ::1] = np.ascontiguousarray(moves.T, np.int32)
     length: cython.size_t = data.shape[1]
-    if len(moves) != length or not 0 <= moves.min() <= moves.max() < width:
+    if len(moves) != data.shape[1] or not 0 <= moves.min() <= moves.max() < width:
         raise ValueError("a column is outside the matrix")
     if ((part.columns < 0) | (part.columns >= data.shape[0] * len(columns))).any():
         raise ValueError("a row is outside the factor")
@@ -230,6 +230,18 @@ def _place_rows(
                 indices[slot], numbers[slot] = moved[inner[p]], weight * entries[p]
                 slot += 1
         starts[rows[k] + 1] = slot
+
+
+def column_counts(matrix: "csr_array") -> NDArray[np.int32]:
+    result = np.zeros(matrix.shape[1], np.int32)
+    counts: Indices = result
+    columns: GivenNarrow = matrix.indices
+    k: Size
+    for k in range(len(columns)):
+        if not 0 <= columns[k] < len(counts):
+            raise ValueError("a column is outside the matrix")
+        counts[columns[k]] += 1
+    return result
 
 
 def magnitudes(numbers: GivenVector) -> tuple[float, float]:

@@ -29,6 +29,9 @@ class Compiled(Protocol):
     def program(self) -> Program: ...
 
     @property
+    def problem_class(self) -> str: ...
+
+    @property
     def sense(self) -> int:
         """The objective as written is the program's times this."""
 

@@ -50,6 +50,10 @@ class ExchangeCompiler:
     def for_sweep(self, swept: Collection[str]) -> "ExchangeCompiler":
         return self
 
+    @property
+    def problem_class(self) -> str:
+        return problem_class(self.program)
+
     def names(self) -> tuple[Sequence[str] | None, Sequence[str] | None]:
         return self._problem.column_names, self._problem.row_names
 
@@ -61,9 +65,7 @@ class ExchangeCompiler:
         if show:
             raise ModelError("only a .cvx model has data and constraints to show", self._place)
         sizes = Sizes.of(self.program, self._count)
-        return Analysis(
-            problem_class(self.program), sizes, warnings=(*self.warnings, *suspicions(self))
-        )
+        return Analysis(self.problem_class, sizes, warnings=(*self.warnings, *suspicions(self)))
 
     def row_name(self, row: int, side: str) -> str:
         if row < self.program.linear_rows:

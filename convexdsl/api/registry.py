@@ -12,7 +12,6 @@ from convexdsl.collector import collector_paused
 from convexdsl.cones.cone import Cone
 from convexdsl.errors import ModelError
 from convexdsl.program import Program
-from convexdsl.reuse import Latest
 from convexdsl.settings import Settings
 
 GROUP = "convexdsl.backends"
@@ -64,7 +63,6 @@ class Memory:
 
     def __init__(self) -> None:
         self.idle: dict[str, Backend] = {}  # taken out while it works, so threads never share one
-        self.problem_class: Latest[str] = Latest()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memory, ()

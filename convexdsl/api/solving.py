@@ -16,7 +16,6 @@ from convexdsl.errors import ModelError
 from convexdsl.explaining.explanation import Explanation
 from convexdsl.explaining.suspicions import suspicions
 from convexdsl.interruption import INTERRUPTED, OutOfTime, within
-from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.labelled import Answer
 from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
@@ -78,7 +77,8 @@ def solve(
         message = "an integer model's optimal value has no derivatives"
         raise ModelError(message, compiled.integer_place(), integers.RELAX_HINT)
     warnings += [*compiler.warnings, *(() if shards else suspicions(compiled))]
-    kind = shards.problem_class if shards else problem_class(program, request.memory.problem_class)
+    kind = shards.problem_class if shards else compiled.problem_class
+    kind = kind.removeprefix("MI") if request.relax else kind
     compile_seconds = clock.elapsed
 
     with activity.doing("solving") as tell:

@@ -18,7 +18,6 @@ from convexdsl.errors import ModelError, Place, Source, Span
 from convexdsl.explaining.suspicions import suspicions
 from convexdsl.lowering.answer import check_lets, read_answer
 from convexdsl.lowering.binding import Binding, bind
-from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.facts import DataFacts
 from convexdsl.lowering.labelled import Answer, Labelled, Pricing
 from convexdsl.lowering.listing import expanded_rows
@@ -50,6 +49,10 @@ class _CompiledText:
             from convexdsl.explaining.loosening import loosened
 
             self.program = loosened(self.program, self.families(), dropped_entries)
+
+    @property
+    def problem_class(self) -> str:
+        return self._bound.problem_class
 
     def answer(
         self, x: Floats, y: Floats | None, z: Floats | None, optimum: float | None = None
@@ -202,7 +205,7 @@ class TextCompiler:
             check_lets(bound)
             compiled = _CompiledText(bound, self.dropped_entries)
             analysis = Analysis(
-                problem_class(bound.program),
+                bound.problem_class,
                 Sizes.of(compiled.program, bound.layout.count),
                 warnings=tuple(suspicions(compiled)),
                 rows={name: list(expanded_rows(bound, name)) for name in rows},

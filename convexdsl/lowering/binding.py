@@ -11,6 +11,7 @@ from convexdsl.lowering import algebra, constraints
 from convexdsl.lowering.arrays import as_affine
 from convexdsl.lowering.axes import entry_name
 from convexdsl.lowering.builder import Rows
+from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.constraints import Stated
 from convexdsl.lowering.evaluator import blaming
 from convexdsl.lowering.expansion import Expander
@@ -48,6 +49,10 @@ class Binding:
     def is_light(self) -> bool:
         """Whether it costs little to keep, and holds nothing that its caller can change."""
         return is_small(self.program) and self.values.is_light
+
+    @cached_property
+    def problem_class(self) -> str:
+        return problem_class(self.program)
 
     @cached_property
     def _owners(self) -> dict[int, list[Stated]]:
@@ -107,6 +112,7 @@ def bind(convex: Model, values: Values) -> Binding:
             with blaming(placed.declaration):
                 previous = constraints.state_psd(expander.builder, placed)
             stated[previous.name] = previous
+    expander.root.memo.clear()  # makes room for the matrix
     with blaming(objective or Number(0.0)):
         lower, upper = layout.bounds
         program = expander.builder.program(lower, upper, layout.integers)

@@ -38,7 +38,7 @@ class Borrowed:
         rows = np.zeros(slopes.size, np.int64)
         return Affine(rows, self.columns.reshape(-1), slopes.reshape(-1), np.zeros(1))
 
-    def holds(self, columns: Indices) -> Any:
+    def holds(self, columns: Any) -> Any:
         return (columns >= self.start) & (columns < self.start + self.count)
 
 
@@ -90,6 +90,8 @@ def _pieces(
 
 
 def _chosen(part: Triplets, mask: Any) -> Triplets:
-    return part._replace(
-        rows=part.rows[mask], columns=part.columns[mask], numbers=part.numbers[mask]
-    )
+    """Neighbours, as they mostly are, need no copy."""
+    first, count = int(mask.argmax()), np.count_nonzero(mask)
+    some = slice(first, first + count) if mask[first : first + count].all() else mask
+    rows, columns, numbers = part.rows[some], part.columns[some], part.numbers[some]
+    return part._replace(rows=rows, columns=columns, numbers=numbers)

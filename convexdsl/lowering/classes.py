@@ -1,17 +1,15 @@
 """A Program's class. One without sets is classed without loading the atoms."""
 
 from convexdsl.program import Program
-from convexdsl.reuse import Latest
 
 
-def problem_class(program: Program, latest: Latest[str] | None = None) -> str:
+def problem_class(program: Program) -> str:
     """LP, QP or SOCP, or those of SDP, EXP and POW that apply; with MI before it for integers."""
     name = ""
     if program.sets:
         from convexdsl.lowering.conic import class_of_sets
-        from convexdsl.lowering.uses import structure
 
-        name = (latest or Latest()).get(structure(program), lambda: class_of_sets(program))
+        name = class_of_sets(program)
     name = name or ("QP" if program.quadratic.nnz else "LP")
     return f"MI{name}" if program.integer is not None and program.integer.any() else name
 

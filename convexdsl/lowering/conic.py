@@ -5,8 +5,8 @@ the new program's. So x comes back through X, and multipliers come back through 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, fields
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,12 +42,31 @@ def conic(program: Program, latest: Latest[Any] | None = None) -> Reformulation:
 
 def class_of_sets(program: Program) -> str:
     """The class that the expanded sets call for; empty if they become linear rows."""
-    graph = _trace(program, Uses(program))[0]
+    lone_cost, is_squared = cache(lambda: Uses(program).lone_cost), False
+    graph = Graph(np.zeros(program.rows), np.zeros(0, int))
+    for batch, rows in program.blocks():
+        if not isinstance(batch, Epigraph):
+            _keep_cones(graph, batch, Affine.of_slots(np.arange(rows.start, rows.stop)))
+            continue
+        if isinstance(batch, Penalty):
+            is_penalised = lone_cost()[rows.start + batch.t_rows] > 0
+            is_squared = is_squared or bool(is_penalised.any())
+            batch = batch.select(~is_penalised)
+        if len((batch := _typical(batch)).lengths):
+            batch.graph(graph, Affine.of_slots(batch.t_rows), Affine.of_slots(batch.z_rows))
     beyond = {"SDP": graph.semidefinite, "EXP": graph.exponential, "POW": graph.power}
     name = "+".join(name for name, cones in beyond.items() if cones.rows)
     if not name and (graph.second_order.rows or graph.rotated.rows):
         name = "SOCP"
-    return name or ("QP" if graph.squares else "")
+    return name or ("QP" if is_squared else "")
+
+
+def _typical(batch: Epigraph) -> Epigraph:
+    """One that needs the same kinds of cone, and is small if the members have no data."""
+    if len(fields(batch)) > 1:
+        return batch
+    lengths = np.flatnonzero(np.bincount(np.minimum(batch.lengths, 3)))
+    return type(batch)(lengths)
 
 
 def objective_weights(program: Program) -> Floats:
@@ -65,7 +84,7 @@ class _Penalised:
 
 
 def _trace(program: Program, uses: Uses) -> tuple[Graph, list[_Penalised]]:
-    graph, penalised = Graph(uses.magnitudes, np.diff(program.matrix.indptr)), []
+    graph, penalised = Graph(uses.magnitudes(), np.diff(program.matrix.indptr)), []
     for batch, rows in program.blocks():
         if not isinstance(batch, Epigraph):
             _keep_cones(graph, batch, Affine.of_slots(np.arange(rows.start, rows.stop)))

@@ -13,10 +13,12 @@ from convexdsl.lowering import sources
 from convexdsl.lowering.arrays import Numbers, Value
 from convexdsl.lowering.axes import Axis
 from convexdsl.lowering.binding import Binding
+from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.layout import Layout
 from convexdsl.lowering.snapshots import Watch
 from convexdsl.lowering.values import Values
 from convexdsl.program import Floats
+from convexdsl.reuse import Latest
 from convexdsl.sparse import with_entries
 from convexdsl.tracing.tape import Tape, reader, require_room
 from convexdsl.tracing.traced import Traced, traced
@@ -68,6 +70,7 @@ class Recording:
         self._shared = vars(bound) | {name: getattr(bound, name) for name in _Replayed.SHARED}
         for name in ("program", "values", "layout"):
             del self._shared[name]
+        self._class: Latest[str] = Latest()
         self._player = tape.finished()
 
     def replay(self, written: model.Model, overrides: Mapping[str, Any]) -> Binding | None:
@@ -124,6 +127,13 @@ class _Replayed(Binding):
         recording = self._recording
         moved = {name: wanted.value(self._cells) for name, wanted in recording._inputs.items()}
         return recording._values_for(recording._fixed | moved)
+
+    @property
+    def problem_class(self) -> str:  # type: ignore[override]
+        """The guards keep the pattern and the weights' signs, so only other sets can change it."""
+        recording = self._recording
+        key = () if self.program.sets is recording._bound.program.sets else None
+        return recording._class.get(key, lambda: problem_class(self.program))
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]

@@ -1,9 +1,13 @@
 """What the expansion into cones needs to know of a program, beyond its sets."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from convexdsl.atoms.epigraph import Epigraph
+from convexdsl.compressing import column_counts
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import Indices
 from convexdsl.reuse import Key, is_small, key_of, key_of_sets
@@ -37,32 +41,45 @@ class Uses:
     """How a program uses the columns that its rows name."""
 
     def __init__(self, program: Program) -> None:
-        matrix = program.matrix
-        self.counts = np.bincount(matrix.indices, minlength=program.columns)
-        single = _single_rows(program)
-        firsts = matrix.indptr[:-1][single]
-        # A row that is a multiple of one column has that column here, and any other row -1.
-        self.column, self.factor = np.full(program.rows, -1), np.zeros(program.rows)
-        self.column[single], self.factor[single] = matrix.indices[firsts], matrix.data[firsts]
-
-        is_t = np.zeros(program.rows, dtype=bool)
-        is_t[_t_rows(program)] = True
-        t_rows = np.flatnonzero(is_t & (self.factor == 1))
-        t_columns = self.column[t_rows]
-        plain = np.isinf(program.lower) & np.isinf(program.upper)
-        plain &= np.diff(program.quadratic.indptr) == 0
-        plain &= np.bincount(t_columns, minlength=program.columns) == 1
+        self._program, matrix = program, program.matrix
+        self.counts = column_counts(matrix)
+        rows = _t_rows(program)
+        firsts = matrix.indptr[rows]
+        is_single = (matrix.indptr[rows + 1] - firsts == 1) & (program.offset[rows] == 0)
+        is_single[is_single] = matrix.data[firsts[is_single]] == 1
+        self._t_rows = rows = rows[is_single]
+        self._t_columns = columns = matrix.indices[firsts[is_single]]
+        plain = np.isinf(program.lower[columns]) & np.isinf(program.upper[columns])
+        plain &= program.quadratic.indptr[columns] == program.quadratic.indptr[columns + 1]
+        plain &= np.bincount(columns)[columns] == 1
         if program.integer is not None:
-            plain &= ~program.integer
+            plain &= ~program.integer[columns]
         # The rows t whose column may be replaced, and the cost of those that no other row uses.
-        self.fresh = np.zeros(program.rows, dtype=bool)
-        self.fresh[t_rows] = plain[t_columns]
-        alone = plain & (self.counts == 1)
-        self.lone_cost = np.zeros(program.rows)
-        self.lone_cost[t_rows] = np.where(alone, program.cost, 0)[t_columns]
+        self.fresh, self.lone_cost = np.zeros(program.rows, bool), np.zeros(program.rows)
+        self.fresh[rows] = plain
+        self.lone_cost[rows] = program.cost[columns] * (plain & (self.counts[columns] == 1))
 
-        self.magnitudes = np.where(is_t, 0, np.abs(program.offset))
-        self.magnitudes[t_rows] = _upper_limits(program, t_columns)[t_columns]
+    @cached_property
+    def column(self) -> Indices:
+        """A row that is a multiple of one column has that column here, and any other row -1."""
+        return self._of_single_rows(self._program.matrix.indices, -1)
+
+    @cached_property
+    def factor(self) -> Floats:
+        return self._of_single_rows(self._program.matrix.data, 0.0)
+
+    def _of_single_rows(self, entries: Any, otherwise: float) -> Any:
+        program = self._program
+        single, found = _single_rows(program), np.full(program.rows, otherwise)
+        found[single] = entries[program.matrix.indptr[:-1][single]]
+        return found
+
+    def magnitudes(self) -> Floats:
+        """The size that the constants suggest for each row; 0 if none."""
+        sizes = np.abs(self._program.offset)
+        sizes[_t_rows(self._program)] = 0
+        sizes[self._t_rows] = _upper_limits(self._program, self._t_columns)[self._t_columns]
+        return sizes
 
 
 def _upper_limits(program: Program, t_columns: Indices) -> Floats:
