@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from convexdsl.backend import Backend, Progress
+from convexdsl.backend import Backend, Progress, Referee
 from convexdsl.checking.certificates import check_farkas, check_ray
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Remainder
 from convexdsl.checking.optimality import assess, feasibility
@@ -25,6 +25,7 @@ Checked = TypeVar("Checked")
 # A point whose errors are within this many tolerances is `inaccurate`; a worse one, `unknown`.
 _NEAR = 1e4
 _SMALL = 10_000
+_RESERVED_BYTES = 24 << 20
 
 
 def judge(
@@ -38,7 +39,7 @@ def judge(
         if size < _SMALL or sys.getprofile():
             backend.solve(program, referee)
         else:
-            promptly(lambda: backend.solve(program, referee), settings.time_limit)
+            promptly(lambda: _solve_large(program, backend, referee), settings.time_limit)
     except OutOfTime:
         referee.last_offer()
     except KeyboardInterrupt:
@@ -48,6 +49,17 @@ def judge(
     finally:
         referee.if_cut_off(lambda: None)  # lets go of the backend's arrays
     return referee.outcome()
+
+
+def _solve_large(program: Program, backend: Backend, referee: Referee) -> None:
+    """Fresh memory costs a tenth as much in huge pages, which NumPy requests for large arrays only.
+
+    Freeing the first of these blocks makes glibc take the second from this thread's heap. It stays
+    there, untouched and marked for huge pages, and the solver's small arrays are cut from it.
+    """
+    for _ in range(2):
+        np.empty(_RESERVED_BYTES, np.uint8)
+    backend.solve(program, referee)
 
 
 class _Referee:
