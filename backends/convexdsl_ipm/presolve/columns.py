@@ -4,7 +4,7 @@
 from typing import Any
 
 import cython
-from cython.cimports.libc.math import INFINITY, fabs, isinf
+from cython.cimports.libc.math import fabs, isinf
 
 from convexdsl_ipm.presolve import layout
 from convexdsl_ipm.presolve.workspace import Workspace
@@ -25,28 +25,25 @@ SLACKS_PER_ROW = cython.declare(cython.int, 4)
 class ColumnRules:
     work: Workspace
     minimal: cython.bint
-    linear_rows: cython.int
-    value: Vector
-    row_of: Indices
-    next: Indices
-    first: Indices
+    linear_end: cython.int
+    start: Indices
+    end: Indices
     size: Indices
-    cost: Vector
+    crossing: Indices
+    value: Vector
     lower: Vector
     upper: Vector
-    row_lower: Vector
-    row_upper: Vector
-    row_rewrites: Indices
+    cost: Vector
     roles: Flags
+    rewrites: Flags
 
     def __init__(self, work: Workspace, minimal: cython.bint) -> None:
-        self.work, self.minimal, self.linear_rows = work, minimal, work.linear_rows
-        matrix, columns = work.matrix, work.matrix.columns
-        self.value, self.row_of = matrix.value, matrix.rows.of
-        self.next, self.first, self.size = columns.next, columns.first, columns.size
-        self.cost, self.lower, self.upper = work.cost, work.lower, work.upper
-        self.row_lower, self.row_upper = work.row_lower, work.row_upper
-        self.row_rewrites, self.roles = work.row_rewrites, work.roles
+        self.work, self.minimal, self.rewrites = work, minimal, work.rewrites
+        lines = work.lines
+        self.linear_end = lines.linear_end
+        self.start, self.end, self.size = lines.start, lines.end, lines.size
+        self.crossing, self.value, self.roles = lines.crossing, lines.value, lines.roles
+        self.lower, self.upper, self.cost = lines.lower, lines.upper, lines.cost
 
     def apply(self, columns: Indices) -> None:
         for k in range(columns.shape[0]):
@@ -70,15 +67,12 @@ class ColumnRules:
         """Sends the column all the way in a direction that neither its cost nor a row opposes."""
         if direction * self.cost[j] > 0:
             return False
-        in_cone = False
-        entry = self.first[j]
-        while entry >= 0:
-            i = self.row_of[entry]
-            rises = direction * self.value[entry] > 0
-            if self.row_upper[i] < INFINITY if rises else self.row_lower[i] > -INFINITY:
+        in_cone: cython.bint = False
+        for entry in range(self.start[j], self.end[j]):
+            i = self.crossing[entry]
+            if not isinf(self.upper[i] if direction * self.value[entry] > 0 else self.lower[i]):
                 return False
-            in_cone = in_cone or i >= self.linear_rows
-            entry = self.next[entry]
+            in_cone = in_cone or i >= self.linear_end
         bound = self.upper[j] if direction > 0 else self.lower[j]
         if not isinf(bound):
             if self.cost[j] == 0 and fabs(bound) > FAR:
@@ -93,8 +87,13 @@ class ColumnRules:
     @cython.cfunc
     def _absorb_slack(self, j: cython.int) -> cython.void:
         """a x[j] + r = b, with x[j] in no other row, is a range for r."""
-        i = self.row_of[self.first[j]]
-        if i >= self.linear_rows or self.row_rewrites[i] >= SLACKS_PER_ROW:
+        entry = self.start[j]
+        while self.size[self.crossing[entry]] < 0:
+            entry += 1
+        i, value = self.crossing[entry], self.value[entry]
+        if i >= self.linear_end or self.rewrites[i] >= SLACKS_PER_ROW:
             return
-        if self.cost[j] == 0 or self.row_lower[i] == self.row_upper[i]:
-            self.work.eliminate(self.first[j], self.lower[j], self.upper[j])
+        if self.cost[j] == 0:
+            self.work.absorb(i, j, value, self.lower[j], self.upper[j])
+        elif self.lower[i] == self.upper[i]:
+            self.work.substitute(i, j, value, self.lower[i], self.lower[j], self.upper[j])

@@ -1,4 +1,4 @@
-"""A Program as presolve sees it: its own copies of the vectors, and no empty cone rows."""
+"""A Program as presolve sees it: columns and rows alike, and no empty cone rows."""
 
 from dataclasses import dataclass
 
@@ -21,48 +21,66 @@ _SAFE_MOVES: dict[type, tuple[list[int], list[int]]] = {
     Exponential: ([2], [0]),
     Power: ([0, 1], []),
 }
+_NO_ROWS = np.zeros(0, np.intp)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Layout:
-    """The linear rows come first, then `cone_rows`, with limits as `workspace` describes."""
+    """Columns and rows are numbered together as lines: columns, linear rows, then `cone_rows`.
 
-    linear_rows: int
+    A line's entries lie from its start to its end, in the order of the lines that cross it there.
+    Those that cross a removed line may linger. They are harmless in most sums, because a removed
+    column has bounds of zero and a removed row has no limits.
+
+    A cone's row has limits too: minus its offset, on each side towards which a move could leave
+    the cone. So a column is locked by it, and shifts it, just as with a linear row.
+    """
+
+    columns: int
+    linear_end: int
     cone_rows: NDArray[np.intp]  # those with entries, counted from the first cone row
-    starts: Integers
-    row_lower: Floats
-    row_upper: Floats
-    cost: Floats
+    start: Integers
+    end: Integers
+    size: Integers  # the entries that count; -1 once the line is removed
+    crossing: Integers  # by entry, like `value`
+    value: Floats
     lower: Floats
     upper: Floats
+    # For row i at 2i and 2i + 1: the size of the terms that were added to each of its limits,
+    # which sets their rounding error.
+    terms: Floats
+    cost: Floats
     roles: NDArray[np.uint8]
 
 
 def lay_out(program: Program) -> Layout:
-    """Crossed limits are made equal."""
-    linear, starts = program.linear_rows, program.matrix.indptr
-    row_lower, row_upper = (
-        np.minimum(program.row_lower, program.row_upper),
-        program.row_upper.copy(),
-    )
+    """The rows' entries and the cost are still the program's own, and the columns have none."""
+    columns, linear, starts = program.columns, program.linear_rows, program.matrix.indptr
     curved = program.quadratic.indptr
-    roles = np.where(curved[1:] != curved[:-1], np.uint8(CURVED), np.uint8(PLAIN))
-    cone_rows = (starts[linear + 1 :] != starts[linear:-1]).nonzero()[0]
+    roles = (curved[1:] != curved[:-1]).view(np.uint8)
+    lower, upper = [program.lower, program.row_lower], [program.upper, program.row_upper]
+    edges, cone_rows = [np.zeros(columns, np.int32), starts[: linear + 1]], _NO_ROWS
     if program.sets:
-        starts = np.concatenate([starts[: linear + 1], starts[linear + 1 + cone_rows]])
+        cone_rows = (starts[linear + 1 :] != starts[linear:-1]).nonzero()[0]
+        edges.append(starts[linear + 1 + cone_rows])
         cone_lower, cone_upper = _cone_limits(program, linear + cone_rows)
-        row_lower = np.concatenate([row_lower, cone_lower])
-        row_upper = np.concatenate([row_upper, cone_upper])
+        lower.append(cone_lower)
+        upper.append(cone_upper)
         _mark_matrix_variables(program, roles)
+    starts = np.concatenate(edges)
     return Layout(
-        linear_rows=linear,
+        columns=columns,
+        linear_end=columns + linear,
         cone_rows=cone_rows,
-        starts=starts,
-        row_lower=row_lower,
-        row_upper=row_upper,
-        cost=program.cost.copy(),
-        lower=np.minimum(program.lower, program.upper),
-        upper=program.upper.copy(),
+        start=starts[:-1],
+        end=starts[1:],
+        size=starts[1:] - starts[:-1],
+        crossing=np.ascontiguousarray(program.matrix.indices),
+        value=np.ascontiguousarray(program.matrix.data),
+        lower=np.concatenate(lower, dtype=float),
+        upper=np.concatenate(upper, dtype=float),
+        terms=np.zeros(2 * (linear + len(cone_rows))),
+        cost=program.cost,
         roles=roles,
     )
 

@@ -1,5 +1,5 @@
 # cython: infer_types=True
-"""A sparse matrix that can lose and gain entries, and that lists the lines worth another look."""
+"""Gives a layout its own entries, by rows and by columns, and changes them as pivots are taken."""
 
 from typing import Any
 
@@ -7,281 +7,200 @@ import cython
 import numpy as np
 from cython.cimports.libc.limits import INT_MAX
 from cython.cimports.libc.math import fabs
+from cython.cimports.libc.string import memmove
 
-from convexdsl.program import Integers
+from convexdsl.program import Floats, Integers
 from convexdsl_ipm.presolve import tolerances
+from convexdsl_ipm.presolve.layout import Layout
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
-Given: Any = cython.typedef(cython.const[cython.double][:])
-GivenIndices: Any = cython.typedef(cython.const[cython.int][:])
+Given: Any = cython.typedef(cython.const[cython.double][::1])
+GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
-# A line is queued once 1/8 of it has changed, so that a dense one costs linear time in all.
-LENGTH_PER_CHANGE = cython.declare(cython.int, 8)
-# Finding where a dense row meets a dense column is slow, so all such searches share a budget.
-SEARCHES_PER_PLACE = cython.declare(cython.longlong, 32)
+# A new entry in a long line shifts many others, so all such moves share a budget.
+MOVES_PER_PLACE = cython.declare(cython.longlong, 64)
 
 
 @cython.final
 @cython.cclass
-class Lines:
-    """The rows, or the columns: a doubly linked list of entries each, ended by -1."""
+class Matrix:
+    """Each entry is stored twice, in one pool. A line that outgrows its place moves to the end."""
 
-    of = cython.declare(Indices, visibility="readonly")  # an entry's line
-    next = cython.declare(Indices, visibility="readonly")
-    first = cython.declare(Indices, visibility="readonly")
-    size = cython.declare(Indices, visibility="readonly")  # -1 once removed
-    previous: Indices
-    changes: Indices  # since the line was last taken; -1 while it is queued
-    queue: Indices
-    queued: cython.int
+    start: Indices
+    end: Indices
+    room: Indices  # how far the end may go
+    size: Indices
+    crossing: Indices
+    value: Vector
+    used: cython.int
+    moves_left: cython.longlong
 
-    def __init__(self, count: cython.int, capacity: cython.Py_ssize_t) -> None:
-        self.of = np.empty(capacity, np.int32)
-        self.next = np.empty(capacity, np.int32)
-        self.previous = np.empty(capacity, np.int32)
-        self.first = np.empty(count, np.int32)
-        self.size = np.zeros(count, np.int32)
-        self.changes = np.empty(count, np.int32)
-        self.queue = np.empty(count, np.int32)
-        for line in range(count):
-            self.first[line] = self.changes[line] = -1
-            self.queue[line] = line
-        self.queued = count
+    def __init__(self, lines: Layout) -> None:
+        entries: cython.Py_ssize_t = len(lines.value)
+        if 2 * entries >= INT_MAX:
+            raise MemoryError("the matrix has too many entries")
+        capacity: cython.Py_ssize_t = min(5 * entries + 16 * len(lines.size), INT_MAX)
+        crossing, value = np.empty(capacity, np.int32), np.empty(capacity)
+        crossing[:entries], value[:entries] = lines.crossing, lines.value
+        self.crossing, self.value = lines.crossing, lines.value = crossing, value
+        self.end = lines.end = lines.end.copy()
+        self.start, self.size = lines.start, lines.size
+        self.used, self.moves_left = entries, MOVES_PER_PLACE * capacity
+        self._transpose(lines.columns)
+        self.room = lines.end.copy()
 
-    def take_changed(self) -> Integers:
-        """Empties the queue, which at first holds every line."""
-        result = np.empty(self.queued, np.int32)
-        taken: Indices = result
-        for k in range(self.queued):
-            taken[k] = self.queue[k]
-            self.changes[taken[k]] = 0
-        self.queued = 0
-        return result
+    def tidy(self) -> None:
+        """Drops the entries that linger."""
+        for line in range(self.size.shape[0]):
+            if 0 <= self.size[line] < self.end[line] - self.start[line]:
+                self._compact(line)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def touch(self, line: cython.int) -> cython.void:
-        if self.changes[line] >= 0:
-            self.changes[line] += 1
-            if self.changes[line] > self.size[line] // LENGTH_PER_CHANGE:
-                self.changes[line] = -1
-                self.queue[self.queued] = line
-                self.queued += 1
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def link(self, entry: cython.int, line: cython.int) -> cython.void:
-        head = self.first[line]
-        self.of[entry], self.next[entry], self.previous[entry] = line, head, -1
-        if head >= 0:
-            self.previous[head] = entry
-        self.first[line] = entry
-        self.size[line] += 1
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def unlink(self, entry: cython.int) -> cython.void:
-        line, before, after = self.of[entry], self.previous[entry], self.next[entry]
-        if before >= 0:
-            self.next[before] = after
-        else:
-            self.first[line] = after
-        if after >= 0:
-            self.previous[after] = before
-        self.size[line] -= 1
-        self.touch(line)
-
-
-@cython.final
-@cython.cclass
-class LinkedMatrix:
-    """An entry is a place in `value`, which holds zero where the place is vacant."""
-
-    rows = cython.declare(Lines, visibility="readonly")
-    columns = cython.declare(Lines, visibility="readonly")
-    value = cython.declare(Vector, visibility="readonly")
-    entries: cython.int
-    used: cython.int  # places, vacant ones included
-    vacant: cython.int  # the head of a list that runs through rows.next
-    searches_left: cython.longlong
-    scattered: Indices  # by column, the entry of the row being updated; stale ones are left
-
-    def __init__(
-        self, starts: GivenIndices, indices: GivenIndices, data: Given, columns: cython.int
-    ) -> None:
-        count: cython.int = starts.shape[0] - 1
-        self.used = self.entries = starts[count]
-        lines = cython.cast(cython.longlong, count) + columns
-        capacity: cython.int = min(self.used + 4 * lines, INT_MAX)
-        self.rows, self.columns = Lines(count, capacity), Lines(columns, capacity)
-        self.value = np.empty(capacity)
-        self.vacant, self.searches_left = -1, SEARCHES_PER_PLACE * capacity
-        self.scattered = np.zeros(columns, np.int32)
-        for i in range(count - 1, -1, -1):
-            for entry in range(starts[i + 1] - 1, starts[i] - 1, -1):
-                self.value[entry] = data[entry]
-                self.rows.link(entry, i)
-                self.columns.link(entry, indices[entry])
-
-    def remove_row(self, i: cython.int) -> None:
-        self._remove_line(self.rows, i)
-
-    def remove_column(self, j: cython.int) -> None:
-        self._remove_line(self.columns, j)
-
-    def touch_row(self, i: cython.int) -> None:
-        """Counts a change to the row's limits against each of its columns."""
-        self._touch_across(self.rows, i, self.columns)
-
-    def touch_column(self, j: cython.int) -> None:
-        self._touch_across(self.columns, j, self.rows)
-
-    def can_fill(self, count: cython.longlong) -> bool:
-        """Whether there is room for more entries, and time to look for where they go."""
-        return count <= self.value.shape[0] - self.entries and self.searches_left > 0
-
-    def eliminate(self, pivot: cython.int) -> None:
-        """Clears the pivot's column with multiples of its row, then removes the column."""
-        rows, columns = self.rows, self.columns
-        i, j = rows.of[pivot], columns.of[pivot]
-        divisor = self.value[pivot]
-        self._delete(pivot)
-        reach: cython.longlong = 0
-        entry = rows.first[i]
-        while entry >= 0:
-            reach += columns.size[columns.of[entry]]
-            entry = rows.next[entry]
-        while (entry := columns.first[j]) >= 0:
-            target, factor = rows.of[entry], -self.value[entry] / divisor
-            self._delete(entry)
-            self.searches_left -= min(rows.size[target], reach)
-            self._add_row(target, i, factor, rows.size[target] <= reach)
-        columns.size[j] = -1
-
-    def compressed(self, row_places: Indices, count: cython.int) -> tuple:
-        """(data, indices, indptr) of what is left, with row i as row_places[i] of `count`."""
-        arrays = np.empty(self.entries), np.empty(self.entries, np.int32)
-        indptr = np.empty(count + 1, np.int32)
-        data: Vector = arrays[0]
-        indices: Indices = arrays[1]
-        starts: Indices = indptr
-        rows, columns = self.rows, self.columns
-        column_places: Indices = np.empty(columns.size.shape[0], np.int32)
-        kept: cython.int = 0
-        for j in range(column_places.shape[0]):
-            column_places[j] = kept
-            kept += columns.size[j] >= 0
-        filled: cython.int = 0
-        place: cython.int = 0
-        for i in range(row_places.shape[0]):
-            while place <= row_places[i]:
-                starts[place] = filled
-                place += 1
-            start, entry, ordered = filled, rows.first[i], True
-            while entry >= 0:
-                data[filled], indices[filled] = self.value[entry], column_places[columns.of[entry]]
-                ordered = ordered and (filled == start or indices[filled - 1] < indices[filled])
-                filled += 1
-                entry = rows.next[entry]
-            if not ordered:
-                _sort(cython.address(indices[start]), cython.address(data[start]), filled - start)
-        indptr[place:] = filled
-        return *arrays, indptr
+    def eliminate(self, i: cython.int, j: cython.int, pivot: float) -> bool:
+        """Subtracts column j times row i over the pivot from the rest, if there is room and time.
+        The caller must then remove the column."""
+        self._compact(j)
+        self._compact(i)
+        height, width = self.size[j], self.size[i]
+        needed = self._room_to_fill(j, width - 1) + self._room_to_fill(i, height - 1)
+        if self.moves_left < 0 or needed > self.value.shape[0] - self.used:
+            return False
+        self._subtract(i, j, height - 1, pivot)
+        self.size[j] = -1  # so that its entries make way
+        self._subtract(j, i, width - 1, pivot)
+        self.size[j] = height
+        return True
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _add_row(
-        self, target: cython.int, source: cython.int, factor: float, scatter: cython.bint
+    def _transpose(self, columns: cython.int) -> cython.void:
+        start, end = cython.address(self.start[0]), cython.address(self.end[0])
+        crossing, value = cython.address(self.crossing[0]), cython.address(self.value[0])
+        size = cython.address(self.size[0])
+        for entry in range(self.used):
+            size[crossing[entry]] += 1
+        for j in range(columns):
+            start[j] = end[j] = self.used
+            self.used += size[j]
+        for i in range(columns, self.size.shape[0]):
+            for entry in range(start[i], end[i]):
+                place = end[crossing[entry]]
+                end[crossing[entry]] = place + 1
+                crossing[place], value[place] = i, value[entry]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _room_to_fill(self, line: cython.int, added: cython.int) -> cython.longlong:
+        """At most, if each line that crosses this one gains so many entries."""
+        needed: cython.longlong = 0
+        for entry in range(self.start[line], self.end[line]):
+            target = self.crossing[entry]
+            if added > self.room[target] - self.end[target]:
+                needed += _generous(self.size[target], added)
+        return needed
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _subtract(
+        self, line: cython.int, source: cython.int, added: cython.int, pivot: float
     ) -> cython.void:
-        """Finds the target's entries through its own list if `scatter`, else by the columns."""
-        rows, columns = self.rows, self.columns
-        entry = rows.first[target] if scatter else -1
-        while entry >= 0:
-            self.scattered[columns.of[entry]] = entry
-            entry = rows.next[entry]
-        entry = rows.first[source]
-        while entry >= 0:
-            j, change = columns.of[entry], factor * self.value[entry]
-            found = self._find(target, j, scatter)
-            if found < 0:
-                self._insert(target, j, change)
-            elif fabs(self.value[found] + change) <= ROUNDING * fabs(change):
-                self._delete(found)
-            else:
-                self.value[found] += change
-            entry = rows.next[entry]
+        """From each line that crosses the first. Both copies of an entry get the same bits."""
+        for entry in range(self.start[line], self.end[line]):
+            target = self.crossing[entry]
+            if target == source:
+                continue
+            if added > self.room[target] - self.end[target]:
+                self._make_room(target, added)
+            for other in range(self.start[source], self.end[source]):
+                change = -(self.value[entry] * self.value[other]) / pivot
+                if self.crossing[other] != line and change != 0:
+                    self._add(target, self.crossing[other], change)
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _find(self, i: cython.int, j: cython.int, scattered: cython.bint) -> cython.int:
-        if scattered:
-            entry = self.scattered[j]
-            current = self.rows.of[entry] == i and self.columns.of[entry] == j
-            return entry if current and self.value[entry] != 0 else -1
-        entry = self.columns.first[j]
-        while entry >= 0 and self.rows.of[entry] != i:
-            entry = self.columns.next[entry]
-        return entry
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _insert(self, i: cython.int, j: cython.int, value: float) -> cython.void:
-        if value == 0:
-            return
-        entry = self.vacant
-        if entry >= 0:
-            self.vacant = self.rows.next[entry]
+    def _add(self, line: cython.int, other: cython.int, change: float) -> cython.void:
+        place, end = self._find(line, other), self.end[line]
+        if place == end or self.crossing[place] != other:
+            self._move(place, place + 1, end - place)
+            self.crossing[place], self.value[place] = other, change
+            self.end[line] += 1
+            self.size[line] += 1
+        elif fabs(self.value[place] + change) <= ROUNDING * fabs(change):
+            self._move(place + 1, place, end - place - 1)
+            self.end[line] -= 1
+            self.size[line] -= 1
         else:
-            entry = self.used
-            self.used += 1
-        self.value[entry] = value
-        self.rows.link(entry, i)
-        self.columns.link(entry, j)
-        self.entries += 1
+            self.value[place] += change
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _delete(self, entry: cython.int) -> cython.void:
-        self.rows.unlink(entry)
-        self.columns.unlink(entry)
-        self.value[entry] = 0
-        self.rows.next[entry] = self.vacant
-        self.vacant = entry
-        self.entries -= 1
+    def _find(self, line: cython.int, other: cython.int) -> cython.int:
+        """Where the entry is, or would go."""
+        place: cython.int = self.start[line]
+        count = self.end[line] - place
+        while count > 1:
+            half = count >> 1
+            place += half * (self.crossing[place + half] <= other)
+            count -= half
+        return place + (count > 0 and self.crossing[place] < other)
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _remove_line(self, lines: Lines, line: cython.int) -> cython.void:
-        lines.changes[line] = -1
-        while lines.first[line] >= 0:
-            self._delete(lines.first[line])
-        lines.size[line] = -1
+    def _make_room(self, line: cython.int, added: cython.int) -> cython.void:
+        self._compact(line)
+        length = self.end[line] - self.start[line]
+        self.moves_left -= length
+        if added + length // 32 > self.room[line] - self.end[line]:
+            self._move(self.start[line], self.used, length)
+            self.start[line], self.end[line] = self.used, self.used + length
+            self.used += _generous(length, added)
+            self.room[line] = self.used
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _touch_across(self, lines: Lines, line: cython.int, crossing: Lines) -> cython.void:
-        lines.touch(line)
-        entry = lines.first[line]
-        while entry >= 0:
-            crossing.touch(crossing.of[entry])
-            entry = lines.next[entry]
+    def _compact(self, line: cython.int) -> cython.void:
+        crossing, value = cython.address(self.crossing[0]), cython.address(self.value[0])
+        size = cython.address(self.size[0])
+        place: cython.int = self.start[line]
+        for entry in range(place, self.end[line]):
+            other = crossing[entry]
+            crossing[place], value[place] = other, value[entry]
+            place += size[other] >= 0
+        self.end[line] = place
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _move(self, source: cython.int, target: cython.int, count: cython.int) -> cython.void:
+        crossing, value = cython.address(self.crossing[0]), cython.address(self.value[0])
+        memmove(crossing + target, crossing + source, count * cython.sizeof(cython.int))
+        memmove(value + target, value + source, count * cython.sizeof(cython.double))
+        self.moves_left -= count // 4
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _sort(indices: cython.p_int, data: cython.p_double, count: cython.int) -> cython.void:
-    """Shell's sort, by index."""
-    gap = count
-    while gap > 1:
-        gap = gap // 3 + 1 if gap > 12 else 1
-        for k in range(gap, count):
-            index, value, place = indices[k], data[k], k
-            while place >= gap and indices[place - gap] > index:
-                indices[place], data[place] = indices[place - gap], data[place - gap]
-                place -= gap
-            indices[place], data[place] = index, value
+def _generous(length: cython.longlong, added: cython.longlong) -> cython.longlong:
+    return length + length // 2 + added + 2
+
+
+def gathered(
+    start: GivenIndices, end: GivenIndices, crossing: GivenIndices, value: Given, places: Indices
+) -> tuple[Floats, Integers, Integers]:
+    """CSR arrays of these rows, with column j as places[j], or left out where that is negative."""
+    capacity: cython.Py_ssize_t = 1
+    for i in range(start.shape[0]):
+        capacity += end[i] - start[i]
+    arrays = np.empty(capacity), np.empty(capacity, np.int32), np.empty(len(start) + 1, np.int32)
+    data: Vector = arrays[0]
+    indices: Indices = arrays[1]
+    starts: Indices = arrays[2]
+    filled: cython.int = 0
+    starts[0] = 0
+    for i in range(start.shape[0]):
+        for entry in range(start[i], end[i]):
+            place: cython.int = places[crossing[entry]]
+            data[filled], indices[filled] = value[entry], place
+            filled += place >= 0
+        starts[i + 1] = filled
+    return arrays[0][:filled], arrays[1][:filled], arrays[2]

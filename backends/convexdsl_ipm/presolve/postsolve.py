@@ -4,30 +4,34 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from convexdsl.program import Floats, Program
+from convexdsl.checking.sums import dot, product
+from convexdsl.program import Floats, Integers, Program
+from convexdsl.sparse import from_parts
 from convexdsl_ipm.presolve.layout import Layout
+from convexdsl_ipm.presolve.matrix import gathered
 from convexdsl_ipm.presolve.tape import Tape
 from convexdsl_ipm.presolve.workspace import Workspace
 
+_Lines = NDArray[np.intp]
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class Postsolve:
     original: Program
     tape: Tape
     fixed: Floats
-    kept_columns: NDArray[np.intp]
-    kept_rows: NDArray[np.intp]  # of the linear ones
-    cone_rows: NDArray[np.intp]
+    kept_columns: _Lines
+    kept_rows: _Lines  # of the linear ones
+    cone_rows: _Lines
 
     def solution(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         x = self._values(x, self.fixed.copy(), ray=False)
         quadratic = self.original.quadratic
-        return x, self._multipliers(y, quadratic @ x if quadratic.nnz else np.zeros(len(x)), 1)
+        return x, self._multipliers(y, product(quadratic, x)[0] if len(quadratic.data) else 0, 1)
 
     def farkas(self, y: Floats) -> Floats:
-        return self._multipliers(y, np.zeros(len(self.fixed)), 0)
+        return self._multipliers(y, 0, 0)
 
     def ray(self, direction: Floats) -> Floats:
         return self._values(direction, np.zeros(len(self.fixed)), ray=True)
@@ -37,64 +41,67 @@ class Postsolve:
         self.tape.undo_values(values, ray)
         return values
 
-    def _multipliers(self, y: Floats, curvature: Floats, weight: float) -> Floats:
-        linear, on_cones = self.original.linear_rows, y[len(self.kept_rows) :]
-        multipliers = np.zeros(linear + len(self.cone_rows))
-        multipliers[self.kept_rows] = y[: len(self.kept_rows)]
-        multipliers[linear:] = on_cones[self.cone_rows]
-        self.tape.undo_multipliers(multipliers, curvature, weight)
-        return np.concatenate([multipliers[:linear], on_cones])
+    def _multipliers(self, y: Floats, curvature: Floats | float, weight: float) -> Floats:
+        columns, linear = len(self.fixed), len(self.kept_rows)
+        linear_end = columns + self.original.linear_rows
+        prices = np.zeros(columns + self.original.rows)
+        prices[:columns], prices[self.kept_rows] = curvature, y[:linear]
+        prices[linear_end : linear_end + len(self.cone_rows)] = y[linear:][self.cone_rows]
+        self.tape.undo_multipliers(prices, weight)
+        prices[linear_end:] = y[linear:]
+        return prices[columns:]
 
 
-def finish(original: Program, layout: Layout, work: Workspace) -> tuple[Program, Postsolve]:
+def finish(original: Program, work: Workspace) -> tuple[Program, Postsolve]:
     work.price_kept_columns()
     work.tape.close()
-    linear = original.linear_rows
-    columns = (np.asarray(work.matrix.columns.size) >= 0).nonzero()[0]
-    rows = (np.asarray(work.matrix.rows.size)[:linear] >= 0).nonzero()[0]
-    fixed = np.asarray(work.fixed)
-    back = Postsolve(original, work.tape, fixed, columns, rows, layout.cone_rows)
-    if not work.changes:
-        return original, back
+    lines, fixed = work.lines, np.asarray(work.fixed)
+    is_kept = lines.size >= 0
+    columns, rows = is_kept[: lines.columns].nonzero()[0], is_kept.nonzero()[0]
+    rows = rows[len(columns) :]
+    linear = rows[: len(rows) - len(lines.cone_rows)]
+    places = np.empty(lines.columns, np.int32)
+    places.fill(-1)
+    places[columns] = np.arange(len(columns))
 
-    offset = original.offset[linear - len(rows) :].copy()
-    places = np.zeros(len(layout.row_lower), np.int32)
-    places[rows] = np.arange(len(rows))
+    entries, indices, starts = gathered(
+        lines.start[rows], lines.end[rows], lines.crossing, lines.value, places
+    )
+    offset = original.offset[original.linear_rows - len(linear) :].copy()
     if original.sets:
-        places[linear:] = len(rows) + layout.cone_rows
-        lower, upper = layout.row_lower[linear:], layout.row_upper[linear:]
-        offset[places[linear:]] = -np.where(np.isinf(lower), upper, lower)
-    matrix = work.matrix.compressed(places, len(offset))
-    quadratic, pull = _restricted(original.quadratic, columns, fixed)
+        starts = _place_cone_rows(lines, starts, offset, len(linear))
+    quadratic, cost, constant = original.quadratic, lines.cost, original.constant + work.constant
+    if len(columns) < lines.columns:
+        if len(quadratic.data):
+            pull = product(quadratic, fixed)[0]
+            cost, constant = cost + pull, constant + dot(fixed, pull)[0] / 2
+        edges = quadratic.indptr
+        parts = gathered(
+            edges[columns], edges[1:][columns], quadratic.indices, quadratic.data, places
+        )
+        quadratic = from_parts(*parts, (len(columns), len(columns)))
     reduced = Program(
         quadratic=quadratic,
-        cost=(layout.cost + pull)[columns],
-        constant=original.constant + work.constant + float((fixed * pull).sum()) / 2,
-        lower=layout.lower[columns],
-        upper=layout.upper[columns],
-        matrix=csr_array(matrix, shape=(len(offset), len(columns))),
+        cost=cost[columns],
+        constant=constant,
+        lower=lines.lower[columns],
+        upper=lines.upper[columns],
+        matrix=from_parts(entries, indices, starts, (len(offset), len(columns))),
         offset=offset,
-        row_lower=layout.row_lower[rows],
-        row_upper=layout.row_upper[rows],
+        row_lower=lines.lower[linear],
+        row_upper=lines.upper[linear],
         sets=original.sets,
     )
-    return reduced, back
+    return reduced, Postsolve(original, work.tape, fixed, columns, linear, lines.cone_rows)
 
 
-def _restricted(
-    quadratic: csr_array, columns: NDArray[np.intp], fixed: Floats
-) -> tuple[csr_array, Floats]:
-    """P on the kept columns, and P times the fixed ones."""
-    if len(columns) == len(fixed):
-        return quadratic, np.zeros(len(fixed))
-    if not quadratic.nnz:
-        return csr_array((len(columns), len(columns))), np.zeros(len(fixed))
-    places = np.full(len(fixed), -1, np.int32)
-    places[columns] = np.arange(len(columns))
-    indices = places[quadratic.indices]
-    starts = quadratic.indptr
-    kept = (indices >= 0) & np.repeat(places >= 0, starts[1:] - starts[:-1])
-    ends = kept.nonzero()[0].searchsorted(starts[columns + 1])
-    indptr = np.concatenate([[0], ends], dtype=np.int32)
-    arrays = quadratic.data[kept], indices[kept], indptr
-    return csr_array(arrays, shape=(len(columns), len(columns))), quadratic @ fixed
+def _place_cone_rows(lines: Layout, starts: Integers, offset: Floats, linear: int) -> Integers:
+    """Sets their offsets, and returns the starts of all rows, the empty ones included."""
+    lower, upper = lines.lower[lines.linear_end :], lines.upper[lines.linear_end :]
+    offset[linear:][lines.cone_rows] = -np.where(np.isinf(lower), upper, lower)
+    if len(starts) == len(offset) + 1:
+        return starts
+    spread = np.zeros(len(offset) + 1, np.int32)
+    spread[: linear + 1] = starts[: linear + 1]
+    spread[linear + 1 :][lines.cone_rows] = starts[linear + 1 :]
+    return np.maximum.accumulate(spread, out=spread)

@@ -7,15 +7,24 @@ import cython
 from cython.cimports.libc.math import INFINITY, fabs, isinf
 
 from convexdsl_ipm.presolve import layout, tolerances
+from convexdsl_ipm.presolve.layout import Layout
 from convexdsl_ipm.presolve.workspace import Workspace
 
-Vector: Any = cython.typedef(cython.double[::1])
-Indices: Any = cython.typedef(cython.int[::1])
+Vector: Any = cython.typedef(cython.const[cython.double][::1])
+Indices: Any = cython.typedef(cython.const[cython.int][::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
 CONFLICT = cython.declare(cython.double, tolerances.CONFLICT)
 IN_MATRIX_VARIABLE = cython.declare(cython.int, layout.IN_MATRIX_VARIABLE)
+
+# What a row is found to be. The last three come with a sign, which is + for its lower limit.
+NEEDED = cython.declare(cython.int, 0)
+REDUNDANT = cython.declare(cython.int, 1)
+SINGLETON = cython.declare(cython.int, 2)
+CONFLICTING = cython.declare(cython.int, 3)
+FORCING = cython.declare(cython.int, 4)
+ONE_SIDED = cython.declare(cython.int, 5)
 
 # A row's range over the bounds, and the sizes of the terms in each end.
 Activity: Any = cython.struct(
@@ -28,100 +37,113 @@ Activity: Any = cython.struct(
 class RowRules:
     """Empty, free, conflicting, redundant, forcing and singleton rows."""
 
-    work: Workspace
     minimal: cython.bint
-    linear_rows: cython.int
-    value: Vector
-    column_of: Indices
-    next: Indices
-    first: Indices
+    columns: cython.int
+    linear_end: cython.int
+    start: Indices
+    end: Indices
     size: Indices
+    crossing: Indices
+    value: Vector
     lower: Vector
     upper: Vector
-    row_lower: Vector
-    row_upper: Vector
-    lower_terms: Vector
-    upper_terms: Vector
+    terms: Vector
     roles: Flags
 
-    def __init__(self, work: Workspace, minimal: cython.bint) -> None:
-        self.work, self.minimal, self.linear_rows = work, minimal, work.linear_rows
-        matrix, rows = work.matrix, work.matrix.rows
-        self.value, self.column_of = matrix.value, matrix.columns.of
-        self.next, self.first, self.size = rows.next, rows.first, rows.size
-        self.lower, self.upper, self.roles = work.lower, work.upper, work.roles
-        self.row_lower, self.row_upper = work.row_lower, work.row_upper
-        self.lower_terms, self.upper_terms = work.lower_terms, work.upper_terms
+    def __init__(self, lines: Layout, minimal: cython.bint) -> None:
+        self.minimal, self.columns, self.linear_end = minimal, lines.columns, lines.linear_end
+        self.start, self.end, self.size = lines.start, lines.end, lines.size
+        self.crossing, self.value, self.roles = lines.crossing, lines.value, lines.roles
+        self.lower, self.upper, self.terms = lines.lower, lines.upper, lines.terms
 
-    def apply(self, rows: Indices) -> None:
+    def would_apply(self) -> bool:
+        i = self.columns
+        while i < self.linear_end and self._verdict(i) == NEEDED:
+            i += 1
+        return i < self.linear_end
+
+    def apply(self, work: Workspace, rows: Indices) -> None:
         for k in range(rows.shape[0]):
-            self.examine(rows[k])
+            self.examine(work, rows[k])
 
     @cython.ccall
-    def examine(self, i: cython.int) -> cython.void:
-        if i >= self.linear_rows or self.size[i] < 0:
+    def examine(self, work: Any, i: cython.int) -> cython.void:
+        if i >= self.linear_end or self.size[i] < 0:
             return
-        lower, upper = self.row_lower[i], self.row_upper[i]
-        if lower == -INFINITY and upper == INFINITY:
-            self.work.remove_row(i)
-        elif self.size[i] == 0 or not self.minimal:
-            self._compare(i, lower, upper)
-
-    @cython.cfunc
-    def _compare(self, i: cython.int, lower: float, upper: float) -> cython.void:
-        reach = self._activity(i)
-        lower_size, upper_size = (
-            fabs(lower) + self.lower_terms[i],
-            fabs(upper) + self.upper_terms[i],
-        )
-        room_above = _margin(reach.most - lower, reach.most_terms + lower_size)
-        room_below = _margin(upper - reach.least, reach.least_terms + upper_size)
-        if min(room_above, room_below) < -CONFLICT:
-            self.work.refute({i: 1.0 if room_above < room_below else -1.0})
-            if self.size[i] == 0:
-                self.work.remove_row(i)
-            return
-        needs_lower = lower > -INFINITY and (
-            _margin(reach.least - lower, reach.least_terms + lower_size) < -ROUNDING
-        )
-        needs_upper = upper < INFINITY and (
-            _margin(upper - reach.most, reach.most_terms + upper_size) < -ROUNDING
-        )
-        if self.size[i] == 0 or not (needs_lower or needs_upper):
-            self.work.remove_row(i)
-        elif min(room_above, room_below) <= ROUNDING:
-            if self._may_bound(i):
-                self.work.force(i, 1.0 if room_above < room_below else -1.0)
-        elif self.size[i] == 1 and self._may_bound(i):
-            self.work.bound_by_row(self.first[i])
-        elif not (isinf(upper - lower) or (needs_lower and needs_upper)):
-            self.work.limit_row(
-                i, lower if needs_lower else -INFINITY, upper if needs_upper else INFINITY
-            )
+        verdict = self._verdict(i)
+        kind, sign = abs(verdict), 1.0 if verdict > 0 else -1.0
+        if kind == CONFLICTING:
+            work.refute({i: sign})
+        if kind == REDUNDANT or self.size[i] == 0:
+            work.remove_row(i)
+        elif kind == SINGLETON:
+            work.bound_by_row(i)
+        elif kind == FORCING:
+            work.force(i, sign)
+        elif verdict == ONE_SIDED:
+            work.limit_row(i, self.lower[i], INFINITY)
+        elif verdict == -ONE_SIDED:
+            work.limit_row(i, -INFINITY, self.upper[i])
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _activity(self, i: cython.int) -> Activity:
+    def _verdict(self, i: cython.Py_ssize_t) -> cython.int:
+        lower: float = self.lower[i]
+        upper: float = self.upper[i]
+        if lower == -INFINITY and upper == INFINITY:
+            return REDUNDANT
+        if self.minimal and self.size[i] > 0:
+            return NEEDED
+        reach = self._activity(i)
+        lower_size: float = fabs(lower) + self.terms[2 * (i - self.columns)]
+        upper_size: float = fabs(upper) + self.terms[2 * (i - self.columns) + 1]
+        room_above = _margin(reach.most - lower, reach.most_terms + lower_size)
+        room_below = _margin(upper - reach.least, reach.least_terms + upper_size)
+        sign: cython.int = 1 if room_above < room_below else -1
+        if min(room_above, room_below) < -CONFLICT:
+            return sign * CONFLICTING
+        needs_lower: cython.bint = lower > -INFINITY and (
+            _margin(reach.least - lower, reach.least_terms + lower_size) < -ROUNDING
+        )
+        needs_upper: cython.bint = upper < INFINITY and (
+            _margin(upper - reach.most, reach.most_terms + upper_size) < -ROUNDING
+        )
+        if self.size[i] == 0 or not (needs_lower or needs_upper):
+            return REDUNDANT
+        if min(room_above, room_below) <= ROUNDING:
+            return sign * FORCING if self._may_bound(i) else NEEDED
+        if self.size[i] == 1 and self._may_bound(i):
+            return SINGLETON
+        if isinf(upper - lower) or (needs_lower and needs_upper):
+            return NEEDED
+        return ONE_SIDED if needs_lower else -ONE_SIDED
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _activity(self, i: cython.Py_ssize_t) -> Activity:
         reach = Activity(0, 0, 0, 0)
-        entry = self.first[i]
-        while entry >= 0 and (reach.least > -INFINITY or reach.most < INFINITY):
-            j, value = self.column_of[entry], self.value[entry]
-            at_lower, at_upper = value * self.lower[j], value * self.upper[j]
+        entry: cython.int
+        for entry in range(self.start[i], self.end[i]):
+            at_lower: float = self.value[entry] * self.lower[self.crossing[entry]]
+            at_upper: float = self.value[entry] * self.upper[self.crossing[entry]]
             least, most = min(at_lower, at_upper), max(at_lower, at_upper)
             reach.least += least
             reach.most += most
             reach.least_terms += fabs(least)
             reach.most_terms += fabs(most)
-            entry = self.next[entry]
+            if min(-reach.least, reach.most) == INFINITY:
+                break
         return reach
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _may_bound(self, i: cython.int) -> cython.bint:
-        entry = self.first[i]
-        while entry >= 0 and self.roles[self.column_of[entry]] != IN_MATRIX_VARIABLE:
-            entry = self.next[entry]
-        return entry < 0
+    def _may_bound(self, i: cython.Py_ssize_t) -> cython.bint:
+        entry: cython.int
+        for entry in range(self.start[i], self.end[i]):
+            j: cython.int = self.crossing[entry]
+            if self.roles[j] == IN_MATRIX_VARIABLE and self.size[j] >= 0:
+                return False
+        return True
 
 
 @cython.cfunc

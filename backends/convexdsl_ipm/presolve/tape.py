@@ -14,10 +14,11 @@ from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
 from cython.cimports.libc.math import fabs, isinf
 
 from convexdsl_ipm.presolve import tolerances
-from convexdsl_ipm.presolve.matrix import LinkedMatrix
+from convexdsl_ipm.presolve.layout import Layout
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
+Flags: Any = cython.typedef(cython.uchar[::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
 
@@ -57,19 +58,18 @@ class Tape:
     terms: Terms
     term_count: cython.Py_ssize_t
     term_room: cython.Py_ssize_t
+    start: Indices
+    end: Indices
+    size: Indices
+    crossing: Indices
     value: Vector
-    row_of: Indices
-    column_of: Indices
-    next_in_row: Indices
-    next_in_column: Indices
-    first_in_row: Indices
-    first_in_column: Indices
+    lower: Vector
+    upper: Vector
 
-    def __init__(self, matrix: LinkedMatrix) -> None:
-        rows, columns = matrix.rows, matrix.columns
-        self.value, self.row_of, self.column_of = matrix.value, rows.of, columns.of
-        self.next_in_row, self.next_in_column = rows.next, columns.next
-        self.first_in_row, self.first_in_column = rows.first, columns.first
+    def __init__(self, lines: Layout) -> None:
+        self.start, self.end, self.size = lines.start, lines.end, lines.size
+        self.crossing, self.value = lines.crossing, lines.value
+        self.lower, self.upper = lines.lower, lines.upper
 
     def __dealloc__(self) -> None:
         PyMem_Free(self.steps)
@@ -77,40 +77,42 @@ class Tape:
 
     def close(self) -> None:
         """Ends the recording, and lets go of the matrix."""
-        self.value = np.empty(0)
-        self.row_of = self.column_of = self.first_in_row = self.first_in_column = None
-        self.next_in_row = self.next_in_column = None
+        self.start = self.end = self.size = self.crossing = None
+        self.value = self.lower = self.upper = np.empty(0)
 
-    def price(self, j: cython.int, cost: float) -> None:
+    @cython.ccall
+    def price(self, j: cython.int, cost: float) -> cython.void:
         """An earlier step needs z[j], which is the cost less the column times y."""
         self._begin(PRICE, 0, j, 1).cost = cost
-        self._copy(self.first_in_column[j], self.next_in_column, self.row_of, -1)
+        self._copy(j, -1)
 
-    def bound(self, entry: cython.int, lower: cython.bint, upper: cython.bint) -> None:
+    def price_kept(self, is_priced: Flags, cost: Vector) -> None:
+        """The last steps of a tape, after which it can be undone."""
+        for j in range(cost.shape[0]):
+            if is_priced[j] and self.size[j] >= 0:
+                self.price(j, cost[j])
+
+    def bound(
+        self, i: cython.int, j: cython.int, entry: float, lower: cython.bint, upper: cython.bint
+    ) -> None:
         """The entry is alone in its row, which became the column's lower or upper bound."""
-        step = self._begin(BOUND, self.row_of[entry], self.column_of[entry], self.value[entry])
+        step = self._begin(BOUND, i, j, entry)
         step.lower, step.upper = lower, upper
 
     def force(self, i: cython.int, sign: float) -> None:
         """Row i, whose multiplier has this sign, holds each of its columns at a bound."""
         self._begin(FORCE, i, 0, sign)
-        self._copy(self.first_in_row[i], self.next_in_row, self.column_of, -1)
+        self._copy(i, -1)
 
-    def combine(self, pivot: cython.int, cost: float) -> None:
+    def combine(self, i: cython.int, j: cython.int, pivot: float, cost: float) -> None:
         """Multiples of the pivot's equation cleared its column and the column's cost."""
-        j = self.column_of[pivot]
-        self._begin(COMBINE, self.row_of[pivot], j, self.value[pivot]).cost = cost
-        self._copy(self.first_in_column[j], self.next_in_column, self.row_of, pivot)
+        self._begin(COMBINE, i, j, pivot).cost = cost
+        self._copy(j, i)
 
-    def slack(
-        self, entry: cython.int, lower: float, upper: float, row_lower: float, row_upper: float
-    ) -> None:
+    def slack(self, i: cython.int, j: cython.int, entry: float) -> None:
         """The entry's column has no cost, and moves as little as keeps the row within limits."""
-        i = self.row_of[entry]
-        step = self._begin(SLACK, i, self.column_of[entry], self.value[entry])
-        step.lower, step.upper = lower, upper
-        step.other_lower, step.other_upper = row_lower, row_upper
-        self._copy(self.first_in_row[i], self.next_in_row, self.column_of, entry)
+        self._note_limits(self._begin(SLACK, i, j, entry))
+        self._copy(i, j)
 
     def merge_rows(
         self, i: cython.int, kept: cython.int, ratio: float, lower: cython.bint, upper: cython.bint
@@ -119,12 +121,9 @@ class Tape:
         step = self._begin(MERGE_ROWS, i, kept, ratio)
         step.lower, step.upper = lower, upper
 
-    def merge_columns(
-        self, j: cython.int, kept: cython.int, ratio: float, bounds: tuple[float, ...]
-    ) -> None:
-        """The kept column now stands for x[kept] + ratio x[j]. The bounds are j's, then its own."""
-        step = self._begin(MERGE_COLUMNS, kept, j, ratio)
-        step.lower, step.upper, step.other_lower, step.other_upper = bounds
+    def merge_columns(self, j: cython.int, kept: cython.int, ratio: float) -> None:
+        """The kept column now stands for x[kept] + ratio x[j]."""
+        self._note_limits(self._begin(MERGE_COLUMNS, kept, j, ratio))
 
     def rewind(self, length: cython.Py_ssize_t) -> None:
         """Forgets the steps after the first `length`."""
@@ -143,25 +142,24 @@ class Tape:
             elif step.kind == MERGE_COLUMNS:
                 _split(step, cython.address(x[0]), ray)
 
-    def undo_multipliers(self, y: Vector, curvature: Vector, weight: float) -> None:
-        """Completes y, which is zero on the removed rows. `curvature` is Px, and `weight` is the
-        objective's: 1 for a solution and 0 for a Farkas vector."""
-        z: Vector = np.zeros(curvature.shape[0])
+    def undo_multipliers(self, prices: Vector, weight: float) -> None:
+        """Completes a vector by lines: Px on the columns, which z replaces where it is needed, and
+        y, zero on the removed rows. The objective's weight is 1, or 0 for a Farkas vector."""
+        y = z = cython.address(prices[0])
         terms = self.terms + self.term_count
         for k in range(self.length - 1, -1, -1):
             step = self.steps + k
             terms -= step.count
             i, j, factor = step.i, step.j, step.factor
             if step.kind == PRICE:
-                cost = weight * step.cost + curvature[j]
-                z[j] = _remainder(cost, terms, step.count, cython.address(y[0]))
+                z[j] = _remainder(weight * step.cost + z[j], terms, step.count, y)
             elif step.kind == BOUND and (step.lower if z[j] > 0 else step.upper):
                 y[i] += z[j] / factor
                 z[j] = 0
             elif step.kind == FORCE:
-                y[i] = _forcing_multiplier(step, terms, cython.address(z[0]))
+                y[i] = _forcing_multiplier(step, terms, z)
             elif step.kind == COMBINE:
-                rest = _remainder(weight * step.cost, terms, step.count, cython.address(y[0]))
+                rest = _remainder(weight * step.cost, terms, step.count, y)
                 y[i] = _sum(y[i], rest / factor)
             elif step.kind == SLACK:
                 z[j] = -factor * y[i]
@@ -183,19 +181,26 @@ class Tape:
         return step
 
     @cython.cfunc
-    def _copy(
-        self, entry: cython.int, following: Indices, index: Indices, skipped: cython.int
-    ) -> cython.void:
-        while entry >= 0:
-            if self.term_count == self.term_room:
-                room = 2 * self.term_count + 256
-                self.terms = cython.cast(Terms, _resized(self.terms, room * cython.sizeof(Term)))
-                self.term_room = room
-            if entry != skipped:
-                self.terms[self.term_count] = Term(index[entry], self.value[entry])
-                self.term_count += 1
-                self.steps[self.length - 1].count += 1
-            entry = following[entry]
+    @cython.exceptval(check=False)
+    def _note_limits(self, step: Steps) -> cython.void:
+        step.lower, step.upper = self.lower[step.j], self.upper[step.j]
+        step.other_lower, step.other_upper = self.lower[step.i], self.upper[step.i]
+
+    @cython.cfunc
+    def _copy(self, line: cython.int, skipped: cython.int) -> cython.void:
+        needed: cython.Py_ssize_t = self.term_count + self.size[line] + 1
+        if needed > self.term_room:
+            room = 2 * needed + 256
+            self.terms = cython.cast(Terms, _resized(self.terms, room * cython.sizeof(Term)))
+            self.term_room = room
+        terms = self.terms + self.term_count
+        count: cython.int = 0
+        for entry in range(self.start[line], self.end[line]):
+            other = self.crossing[entry]
+            terms[count] = Term(other, self.value[entry])
+            count += (self.size[other] >= 0) & (other != skipped)
+        self.term_count += count
+        self.steps[self.length - 1].count = count
 
 
 @cython.cfunc
