@@ -15,6 +15,7 @@ from convexdsl_ipm.scaling import Scaled, choose_units, scale
 from convexdsl_ipm.stepper import Stepper
 from convexdsl_ipm.strategy import Strategy
 from convexdsl_ipm.threads import usable_threads
+from convexdsl_ipm.vectors import peak
 from convexdsl_ipm.watch import Watch
 
 # An iteration predicted to take fewer nanoseconds than this is worth spending on more digits.
@@ -39,15 +40,18 @@ class Run:
     """Solves `way.program`, and offers what it finds for the program that `way` leads back to."""
 
     def __init__(
-        self, way: Reformulation, referee: Referee, strategy: Strategy, feasible_only: bool = False
+        self,
+        way: Reformulation,
+        referee: Referee,
+        strategy: Strategy,
+        offer: Callable[[Floats, Floats], bool] | None = None,
     ) -> None:
-        self._referee, self._feasible_only = referee, feasible_only
+        """An optimum goes to `offer`, if it is wanted as something other than a solution."""
+        self._referee, self._accepts = referee, offer or referee.offer_solution
         scaled, self._stepper = self._prepare(way.program, strategy)
         self._scaled = scaled
         self._way, self._unit = way.then(scaled), scaled.objective_unit
-        largest_cost = max(
-            np.abs(part).max(initial=0) for part in (way.program.cost, way.program.quadratic.data)
-        )
+        largest_cost = max(peak(way.program.cost), peak(way.program.quadratic.data))
         self._has_objective = bool(largest_cost)
         # An objective this small counts as zero: the checker's floor, or less in small units.
         self._objective_floor = 0.01 * min(1, min(1, largest_cost) / self._unit)
@@ -80,22 +84,20 @@ class Run:
             ending = Ending.SETTLED
         if ending is Ending.STALLED and self._has_objective and self._watch.looks_infeasible():
             return Ending.SUSPECT
-        if (
-            ending is Ending.SETTLED
-            and self._way.program.sets
-            and self._watch.feasible_only_in_the_limit()
-        ):
-            self._referee.withdraw(
-                "the violation falls only as the variables grow: no point may be feasible"
-            )
+        return ending
+
+    def running_off(self) -> bool:
+        return self._watch.running_off()
+
+    def may_never_meet(self) -> bool:
+        """Whether the constraints may only come arbitrarily close, which a polyhedron's cannot."""
+        return bool(self._way.program.sets) and self._watch.feasible_only_in_the_limit()
+
+    def may_miss_optimum(self, ending: Ending) -> bool:
         certified = ending in (Ending.RAY, Ending.REFUTED)
         # Over a polyhedron, a bounded linear or quadratic objective always attains its optimum.
         attained = ending is Ending.SETTLED and not self._way.program.sets
-        if self._has_objective and not (certified or attained) and self._watch.running_off():
-            self._referee.warn(
-                "the variables keep growing as the value improves: no optimum may exist"
-            )
-        return ending
+        return self._has_objective and not (certified or attained) and self.running_off()
 
     def _iterate(self) -> Ending:
         stepper, referee, point = self._stepper, self._referee, self._stepper.iterate
@@ -145,9 +147,7 @@ class Run:
 
     def _offer(self, x: Floats, y: Floats) -> bool:
         x, y = self._way.solution(x, y if self._has_objective else np.zeros_like(y))
-        if self._feasible_only:
-            return self._referee.offer_feasible(x)
-        return self._referee.offer_solution(x, y)
+        return self._accepts(x, y)
 
     def _offer_certificates(self, m: Measures) -> Ending | None:
         """Once the iterate dwarfs the program's constants, it nearly solves the equations

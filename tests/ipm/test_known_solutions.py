@@ -144,12 +144,23 @@ def test_constraints_that_meet_only_at_infinity_are_not_called_feasible():
     assert outcome.status == "inaccurate"
 
 
+def test_nor_are_they_when_a_second_run_hides_the_growth():
+    # min x with x·y ≥ 1 and x ≤ 0
+    rows = [([1, 0], 0), ([0, 1], 0), ([0, 0], 2**0.5)]
+    cone = RotatedSecondOrder(np.int32([3]))
+    outcome = solve(build([1, 0], [(-INF, [1, 0], 0)], cone_rows=rows, sets=[cone]))
+    assert outcome.status in ("inaccurate", "unknown")
+
+
+@pytest.mark.parametrize("least", [1e3, 1e4, 1e5, 1e6])
+def test_a_square_spelled_as_a_second_order_cone_is_solved(least):
+    # t ≥ z² as ‖(t - 1, 2z)‖ ≤ t + 1
+    rows = [([1, 0], 1), ([1, 0], -1), ([0, 2], 0)]
+    program = build([1, 0], lower=[-INF, least], cone_rows=rows, sets=[SecondOrder(np.int32([3]))])
+    assert_optimal(solve(program), least**2)
+
+
 def test_least_violation_refutes_when_every_attempt_stalls(monkeypatch):
-    attempt = backend._attempt
     program = build([1, 1], [(3, [1, 1], INF), (-INF, [1, 2], 2), (-1, [1, -1], 1)])
-
-    def stalling(cones, referee, strategy):
-        return Ending.STALLED if cones.program is program else attempt(cones, referee, strategy)
-
-    monkeypatch.setattr(backend, "_attempt", stalling)
+    monkeypatch.setattr(backend.Attempts, "make", lambda *_: Ending.STALLED)
     assert solve(program).status == "infeasible"

@@ -10,6 +10,10 @@ from convexdsl_ipm.kkt.placement import Footprint
 from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.vectors import combine, gather, gather_scaled, rescale, scatter, scatter_add
 
+# A scaling's least eigenvalue falls below rounding near the optimum. Raising the diagonal by this
+# share keeps its pivots above what the factorisation counts as lost.
+_ABOVE_ROUNDING = 2e-15
+
 
 class _Embedded:
     """Adds sign·G'BG to the matrix, B being the scaling or its inverse, where G has the one entry
@@ -30,7 +34,7 @@ class _Embedded:
         products = factors[rows] * factors[columns]
         self._used = np.flatnonzero(products).astype(np.int32)
         self._entry_factors = self._sign * products[self._used]
-        self._diagonal_factors = self._sign * factors**2
+        self._diagonal_factors = self._sign * (1 + _ABOVE_ROUNDING) * factors**2
         self._diagonal, self._entries = np.empty(len(factors)), np.empty(len(rows))
         return Footprint(
             rows=self._nodes[rows[self._used]],
