@@ -93,7 +93,7 @@ class ExchangeCompiler:
     def sign_premises(self, constraint: str) -> list[str]:
         return []
 
-    def empty_tables(self) -> list[str]:
+    def data_warnings(self) -> list[str]:
         return []
 
     def unused_variables(self) -> list[str]:

@@ -15,6 +15,7 @@ from convexdsl.api.symbolic_class import symbolic_class
 from convexdsl.convexity import certify
 from convexdsl.data.files import FilePath, read_bytes
 from convexdsl.errors import ModelError, Place, Source, Span
+from convexdsl.explaining.misfits import data_warnings
 from convexdsl.explaining.suspicions import suspicions
 from convexdsl.lowering.answer import check_lets, read_answer
 from convexdsl.lowering.binding import Binding, bind
@@ -82,8 +83,8 @@ class _CompiledText:
     def unused_variables(self) -> list[str]:
         return self._bound.model.unused_variables
 
-    def empty_tables(self) -> list[str]:
-        return self._bound.values.empty_tables() if self._bound.model.tables else []
+    def data_warnings(self) -> list[str]:
+        return data_warnings(self._bound.values)
 
     def names(self) -> tuple[list[str], list[str]]:
         from convexdsl.api.naming import column_names, row_names

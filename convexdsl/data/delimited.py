@@ -169,7 +169,10 @@ class TextCells:
         for line, cells in self.records():
             if not len(cells) >= self.width >= extent(cells):
                 hint = "give each row one cell a column, and quote a cell that holds the separator"
-                message = f"has {len(cells)} cells, but the first row has {self.width}"
+                count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
+                message = f"has {count}, but the first row has {self.width}"
+                if len(cells) == 1:
+                    hint = f"if it is a note, delete it; or else {hint}"
                 raise self._error(line, message, hint)
             flat += cells[: self.width]
         return [list(map(str.strip, flat[at :: self.width])) for at in range(self.width)]

@@ -17,6 +17,11 @@ from convexdsl.program import Floats, Integers
 _INTEGER_LINES = re.compile(r"(?:(?:-?[1-9][0-9]{0,17}|0)(?:[.,]0)?\n)*+")  # pandas writes 3 as 3.0
 _NAMES_LISTED = 12
 _EMPTY_HINT = 'fill it in, or say what one is worth, as in table t = load("...", empty = 0)'
+_LABELS_HINT = (
+    "if these are labels, name their set, as in `param kind[S] in Kinds`; "
+    "to leave them out of a matrix, name the column in `drop`"
+)
+_TRUTHS = ("true", "false", "yes", "no")
 _TOO_LONG = "this label is too long for so large a table"
 
 
@@ -61,10 +66,19 @@ class Column:
             row = int(wrong.argmax() if rows is None else rows[wrong].min())
             text = self.cells.texts(self.position)[row]
             found = repr(text[:60]) if text else "an empty cell"
-            hint = _EMPTY_HINT if self.name and not text else self.cells.advice(text)
-            hint = hint or "put a number in this cell"
-            raise self.error(row, f"expected a number, found {found}", hint)
+            raise self.error(row, f"expected a number, found {found}", self._advice(text))
         return values
+
+    def _advice(self, text: str) -> str:
+        if self.name and not text:
+            return _EMPTY_HINT
+        if text.casefold() in _TRUTHS:
+            return "write 1 for true and 0 for false"
+        advice = self.cells.advice(text)
+        is_wordy = text[:1].isalpha() or not advice
+        if self.name and is_wordy and np.isnan(self.cells.values(self.position)).all():
+            return _LABELS_HINT
+        return advice or "put a number in this cell"
 
     def keys(self) -> NDArray[Any]:
         """Integers if every cell is one without leading zeros, and otherwise text."""

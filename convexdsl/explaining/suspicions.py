@@ -23,8 +23,7 @@ def suspicions(compiled: "Compiled") -> Iterator[str]:
         names = ", ".join(unused[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
         subject = f"the variable {names} is" if len(unused) == 1 else f"the variables {names} are"
         yield f"{subject} not used by the objective or any constraint"
-    for table in compiled.empty_tables():
-        yield f"the table {table} has no rows"
+    yield from compiled.data_warnings()
     matrix, cost = compiled.program.matrix, compiled.program.cost
 
     def in_rows(entry: int) -> str:

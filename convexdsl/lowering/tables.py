@@ -47,13 +47,7 @@ def load(evaluator: "Evaluator", node: model.Load, _: Frame) -> Value:
 
 
 def column(evaluator: "Evaluator", node: model.Column, _: Frame) -> Value:
-    found = evaluator.values.table(node.table).column(node.name)
-    try:
-        numbers = found.numbers()
-    except ModelError as error:
-        if not error.hint and np.isnan(found.cells.values(found.position)).all():
-            error.hint = "if these are labels, name their set, as in `param kind[S] in Kinds`"
-        raise
+    numbers = evaluator.values.table(node.table).column(node.name).numbers()
     return Numbers(numbers[None], (anonymous(len(numbers)),))
 
 
@@ -62,12 +56,7 @@ def columns(evaluator: "Evaluator", node: model.Columns, _: Frame) -> Value:
     names: Sequence[str] = [table.column(name).name for name in node.names]
     if node.dropped:
         names = [name for name in table.names if name not in names]
-    try:
-        matrix = table.matrix(names)
-    except ModelError as error:
-        if node.dropped and not error.hint:
-            error.hint = "if this column holds labels, name it in `drop` too"
-        raise
+    matrix = table.matrix(names)
     return Numbers(matrix[None], (anonymous(table.rows), anonymous(len(names))))
 
 
@@ -177,7 +166,10 @@ def place(keys: Sequence[Value], axes: Axes, complaint: Complaint) -> Indices:
         entries, start = entries * axis.size + positions, start + len(own)
     if has_repeats(entries):
         row = int(np.setdiff1d(np.arange(len(entries)), first_occurrences(entries))[0])
-        hint = "give each key one value, or name more key columns after `by`"
+        hint = (
+            "give each key one value, or name more key columns after `by`; to add up repeats, "
+            "declare `param key[m] in S = t.key` and sum t.value[r] for r in 1..m if key[r] == s"
+        )
         raise complaint(row, 0, f"the key {_key_text(keys, row)} is repeated", hint)
     return entries
 

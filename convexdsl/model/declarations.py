@@ -1,17 +1,18 @@
 """The statements of a model, and the model itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
 from convexdsl.errors import Source, Span
 from convexdsl.model.data import Load
-from convexdsl.model.leaves import Var
+from convexdsl.model.leaves import IndexName, Param, Text, Var
 from convexdsl.model.node import Axes, Expr, Node, Set
-from convexdsl.model.operations import LetRef
-from convexdsl.model.sets import Domain, SetRef
+from convexdsl.model.operations import Index, LetRef
+from convexdsl.model.sets import Compare, Domain, SetRef
 from convexdsl.model.shapes import common_axes
+from convexdsl.model.traversal import walk
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,16 @@ class Model:
                     unused.pop(node.name, None)
         return list(unused)
 
+    @cached_property
+    def compared_labels(self) -> list[tuple[str, SetRef]]:
+        """Each written label that a condition equates with a member of a named set."""
+        if self.source and '"' not in self.source.text:
+            return []
+        parts = (*self.declarations, self.objective, *self.constraints)
+        roots = (root for part in parts if part for root in vars(part).values())
+        tests = (node for root in roots if isinstance(root, Node) for node in walk(root))
+        return list(dict.fromkeys(pair for test in tests for pair in _equated_labels(test)))
+
     def map(self, function: Callable[[Expr], Expr]) -> "Model":
         """The model with the function applied to each let, objective and side of a constraint."""
         declarations = tuple(
@@ -174,3 +185,15 @@ class Model:
             for part in self.constraints
         )
         return Model(declarations, objective, constraints, self.source)
+
+
+def _equated_labels(test: Node) -> Iterator[tuple[str, SetRef]]:
+    if not (isinstance(test, Compare) and test.relation in ("==", "!=")):
+        return
+    for label, other in (test.left, test.right), (test.right, test.left):
+        match label, other:
+            case Text(text), IndexName(over=SetRef() as members) if members.arity == 1:
+                yield text, members
+            case Text(text), Param(declared) | Index(Param(declared)):
+                if isinstance(declared.within, SetRef):
+                    yield text, declared.within

@@ -47,6 +47,21 @@ _ELSEWHERE = {
     "length": "len(x)",
     "range": "1..n",
     "relu": "pos(x)",
+    "prod": "geo_mean(x) or sum(log(x)), which have the same maximiser",
+    "round": "floor(x + 0.5)",
+    "log2": "log(x) / log(2)",
+    "log10": "log(x) / log(10)",
+    "tan": "sin(x) / cos(x)",
+    "card": "len(S)",
+    "avg": "mean(x)",
+    "average": "mean(x)",
+    "sumproduct": "dot(a, x)",
+    "variance": "mean((x - mean(x))^2)",
+}
+# How to say, of variables, what a function of data would.
+_OF_VARIABLES = {
+    "inv": "write trace(inv(X)) as tr_inv(X), and a' * inv(X) * a as matrix_frac(a, X)",
+    "std": "write norm(x - mean(x)) / sqrt(len(x))",
 }
 _TERMWISE = ("sum", "mean", "max", "min")
 
@@ -175,8 +190,7 @@ def _argument(atom: Atom, parameter: Parameter, phrase: Phrase, scope: Scope) ->
         return whole_number(value, phrase, scope, role)
     if atom.curvature is Curvature.DATA and atom.key != "size":
         hint = f"{atom.name} is neither convex nor concave here, and works on data only"
-        if atom.key == "inv":
-            hint = "write trace(inv(X)) as tr_inv(X), and a' * inv(X) * a as matrix_frac(a, X)"
+        hint = _OF_VARIABLES.get(atom.key, hint)
         scope.data(value, phrase, f"the argument of {atom.name}", hint)
     elif parameter.data and atom.key != "quad_form":
         scope.data(value, phrase, role)

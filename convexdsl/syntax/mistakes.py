@@ -12,6 +12,8 @@ _OPERAND_STARTS = {"NAME", "NUMBER", "NUMBERS", "STRING", "LPAR"}
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _CLAUSE_WORDS = ("for", "if", "else", "in", "and", "or", "by", "default")
 _GENERATOR = "as in sum(x[i, j] for i in S, j in T if i < j)"
+# What its writer meant as one token, although the language has no such one.
+_MISREAD = re.compile(r"=[<>]|:=|(?<=[0-9]),[0-9]{3}\b")
 
 # Patterns over the statement's tokens, joined by spaces, with ‸ before the unexpected one.
 _HINTS = {
@@ -21,6 +23,11 @@ _HINTS = {
     r"‸=[<>]$": "write <= or >=",
     r"^‸([-*/^@<>=≤≥⪰⪯.]+|for|if|and|or|else)$": CONTINUATION_HINT,
     r"[0-9] ‸(_[0-9_]+)$": "write a number with digits alone, or as 1e6",
+    r"^forall ‸": "write a family as NAME[i in S]: x[i] >= 0, or end it with `for i in S`",
+    r"\b(sum|max|min) ‸\{$": f"write a generator, {_GENERATOR}",
+    r"^(param|set|let) [^=]*‸:=$": "write = to give a value",
+    r"^set \w+ ‸\[.*$": "a set has no index: use a set of pairs, as in set E in (S, T) = ...",
+    r"‸,[0-9]{3}$": "write a number without marks between its thousands",
     r"^set \w+ = \S+ ‸,$": 'a list takes square brackets: ["a", "b"]',
     r"^(min|max|M[a-z]{2}|M[a-z]{4}i[sz]e)\b[^<>=]*$": "write minimize or maximize",
     r"^(?i:st|s \. t|subject|such) ‸": "the constraints start with `subject to`",
@@ -112,8 +119,8 @@ def _unbalanced(layout: Layout, span: Span) -> ModelError | None:
 def _known_hint(layout: Layout, span: Span, kind: str) -> str:
     before, text = layout.statement, layout.source.text
     word = "\n" if kind == "_NL" else span.text
-    if word == "=" and text[span.end : span.end + 1] in ("<", ">"):
-        word += text[span.end]
+    if longer := _MISREAD.match(text, span.start):
+        word = longer[0]
     if before and before[-1] in RESERVED and before[-1].type != "NAME" and word in (":", "=", "["):
         return f"`{before[-1]}` is a reserved word: choose another name"
     if layout.brackets and word == ":" and layout.brackets[-1][0] == "[":

@@ -112,6 +112,8 @@ class Scope:
             return self.error(f"`{word}` is defined in terms of itself", name, hint)
         if word in NAMES:
             return self.error(f"`{word}` is a function", name, f"call it, as in {word}(x)")
+        if word == "end":
+            hint = "the last entry is x[n], x[len(x)] or x[last(S)]"
         known = [*self.local, *resolution.declared, *CONSTANTS]
         hint = nearest(word, known) or hint or "declare it first, with param, var, set or let"
         return self.error(f"unknown name `{word}`", name, hint)
@@ -159,12 +161,15 @@ class Scope:
                 return members if low == ONE else Index(members, (meaning,), span=meaning.span)
             case Set():
                 kind, hint = "a set", f"write len({text}) for its size, or [i for i in {text}]"
+                hint += f"; a difference of sets is [i for i in {text} if i not in T]"
             case Condition():
                 kind, hint = "a condition", f"write (1 if {text}) for 1 where it holds, else 0"
             case Key():
                 kind, hint = "a tuple", "a vector takes square brackets: [1, 2]"
             case Table():
-                kind, hint = "a table", f'take a column, {text}.name, or columns({text}, "a", "b")'
+                kind = "a table"
+                hint = f'take a column, {text}.name, or columns({text}, "a", "b")'
+                hint += f"; its rows are 1..len({text}.name)"
             case _:
                 kind, hint = "a function", f"call it, as in {text}(x)"
         raise self.error(f"`{text}` is {kind}, where a value is needed", phrase, hint)

@@ -24,3 +24,15 @@ def test_a_table_without_rows_is_named(command, write):
     write("name,cost\n", "t.csv")
     text = 'table t = load("t.csv")\nset S = t.name\nvar x[S] >= 1\nminimize sum(x)'
     assert command("solve", write(text), "--json").json["warnings"] == ["the table t has no rows"]
+
+
+@pytest.mark.parametrize("test", ['region[p] == "west"', '"west" != region[p]', 'r == "west"'])
+def test_a_misspelt_label_in_a_condition_is_named(command, write, test):
+    text = (
+        'set R = ["West", "East"]\nparam region[2] in R = ["East", "West"]\nvar x[2] >= 1\n'
+        f"minimize sum(x[p] for p in 1..2, r in R if {test})"
+    )
+    (warning,) = command("solve", write(text), "--json").json["warnings"]
+    assert warning.endswith('"west", which is not in R: did you mean "West"?')
+    for label in ("West", "Oslo"):
+        assert not command("solve", write(text.replace("west", label))).err
