@@ -26,8 +26,8 @@ Steps: Any = cython.struct(primal=cython.double, dual=cython.double)
 # The share of the way to the boundary, for a step near 0 and for one near 1.
 _LINEAR_FRACTIONS, _CURVED_FRACTIONS = (0.95, 0.9999), (0.8, 0.99)
 _SHORT_STEP, _LONG_STEP = 0.1, 0.9
-# After a step this long the embedding has nothing to add, and τ is held to save a solve.
-_SURE_STEP = 0.7
+# After a step this long that leaves τ above this, the embedding has nothing to add: τ is held.
+_SURE_STEP, _STEADY_TAU = 0.6, 0.5
 _MOST_CENTRING = 0.2  # Mehrotra's σ is capped, since the correctors centre too
 _REACH = 0.3  # how much longer a step each of Gondzio's correctors aims for
 _RETREATS = 6
@@ -59,7 +59,7 @@ class Stepper:
     _previous: Any
     _target: Any
     _steps: Steps  # along the direction
-    _last_step: float
+    _holds_tau: cython.bint
     _degree: float
     _separate: cython.bint
     _most_centring: float
@@ -105,7 +105,7 @@ class Stepper:
             self._system.plan.load(program)
 
     def start(self) -> None:
-        self._regularisation, self._last_step = Regularisation(), 0
+        self._regularisation, self._holds_tau = Regularisation(), False
         sides = self._residual, self._refiner.error
         start(self._layout, self._system, self._strategy, self.iterate, self._other, sides)
         rescale(self._previous.whole, 1, self.iterate.whole)
@@ -139,8 +139,7 @@ class Stepper:
                 break
             accuracy = new_accuracy
         self._regularisation.adapt(accuracy)
-        self._move()
-        return self._last_step
+        return self._move()
 
     @cython.cfunc
     def _find_direction(self, measures: Measures) -> Accuracy:
@@ -175,7 +174,7 @@ class Stepper:
         affine = self._other
         for cone in self._cones:
             cone.affine(self._target)
-        self._newton.predict(affine, self._target, total, self._last_step >= _SURE_STEP)
+        self._newton.predict(affine, self._target, total, self._holds_tau)
         steps: Steps = self._longest_steps(affine)
         remaining: float = max(min(self._complementarity_after(affine, steps, total) / total, 1), 0)
         sigma: float = remaining * remaining * min(remaining, self._most_centring)
@@ -249,7 +248,7 @@ class Stepper:
         return (1 + steps.primal * direction.tau) * kappa
 
     @cython.cfunc
-    def _move(self) -> cython.void:
+    def _move(self) -> float:
         iterate, direction, previous = self.iterate, self._direction, self._previous
         tau: float = direction.tau
         if not isfinite(tau):
@@ -267,7 +266,9 @@ class Stepper:
         advance(iterate.dual, previous.dual, 1 / dual_tau, dual / dual_tau, direction.dual)
         previous.kappa = iterate.kappa
         iterate.kappa = (iterate.kappa + dual * direction.kappa) / dual_tau
-        self._last_step = min(primal, dual)
+        is_steady: cython.bint = min(primal_tau, dual_tau) > _STEADY_TAU
+        self._holds_tau = is_steady and min(primal, dual) >= _SURE_STEP
+        return min(primal, dual)
 
 
 @cython.cfunc
