@@ -3,7 +3,12 @@
 import compileall
 import os
 import re
+import shlex
+import shutil
+import subprocess
 import sys
+import sysconfig
+from functools import cache
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -25,6 +30,19 @@ DIRECTIVES = {
     "cpow": True,
 }
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-wrapv"]
+# These modules are written for the compiler's vectoriser. Where the compiler knows the wider
+# instructions, each is built again for them, and convexdsl/processor.py chooses at import.
+VECTORISED = {"convexdsl_ipm.linalg.factor", "convexdsl_ipm.linalg.substitution"}
+VECTOR_OPTIONS = [
+    ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-ffp-contract=fast"],
+    # GCC is to vectorise the loops of constant length, as they are written, and no others.
+    ["-fdisable-tree-cunrolli", "-fvect-cost-model=very-cheap"],
+    ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"],
+]
+WIDER_BUILDS = {
+    "avx2": ["-mavx2", "-mfma"],
+    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma", "-mprefer-vector-width=512"],
+}
 
 
 def packages() -> list[str]:
@@ -38,15 +56,38 @@ def packages() -> list[str]:
 def extensions() -> list[Extension]:
     runtime = Extension(SHARED_RUNTIME, ["build/_cython_runtime.c"], extra_compile_args=FLAGS)
     return [runtime] + [
-        Extension(
-            ".".join([package, *path.relative_to(folder).with_suffix("").parts]),
-            [path.as_posix()],
-            extra_compile_args=FLAGS,
-        )
+        extension
         for package, folder in PACKAGE_FOLDERS.items()
         for path in sorted(Path(folder).rglob("*.py"))
         if re.search(r"^import cython$", path.read_text(encoding="utf-8"), re.MULTILINE)
+        for extension in builds_of(
+            ".".join([package, *path.relative_to(folder).with_suffix("").parts]), path
+        )
     ]
+
+
+def builds_of(name: str, source: Path) -> list[Extension]:
+    if name not in VECTORISED:
+        return [Extension(name, [source.as_posix()], extra_compile_args=FLAGS)]
+    flags = FLAGS + [flag for group in VECTOR_OPTIONS if is_accepted(*group) for flag in group]
+    builds = [Extension(name, [source.as_posix()], extra_compile_args=flags)]
+    for suffix, wider in WIDER_BUILDS.items():
+        if is_accepted(*wider):
+            copy = Path("build/wider", f"{name.replace('.', '_')}_{suffix}.py")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, copy)
+            builds.append(
+                Extension(f"{name}_{suffix}", [copy.as_posix()], extra_compile_args=flags + wider)
+            )
+    return builds
+
+
+@cache
+def is_accepted(*flags: str) -> bool:
+    """Whether the C compiler takes these flags without a warning."""
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "")
+    command = [*compiler, *flags, "-Werror", "-fsyntax-only", "-x", "c", os.devnull]
+    return bool(compiler) and not subprocess.run(command, capture_output=True).returncode
 
 
 def build(modules: list[Extension]) -> None:

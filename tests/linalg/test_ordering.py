@@ -45,7 +45,7 @@ def test_tree_and_counts_are_those_of_the_factor(seed, size, density):
     ordering = analyse(graph_of(pattern), nodes.astype(np.int32))
     factor = filled(pattern, ordering.nodes)
     assert factor.sum() == filled(pattern, nodes).sum()
-    assert np.array_equal(ordering.count, factor.sum(axis=0))
+    assert np.array_equal(ordering.lengths, factor.sum(axis=0))
     assert np.array_equal(ordering.parent, np.where(factor.any(axis=0), factor.argmax(axis=0), -1))
 
 
@@ -73,4 +73,4 @@ def test_a_tree_is_ordered_without_fill():
 def test_a_grid_fills_less_than_half_of_its_band():
     path = np.eye(40, k=1) + np.eye(40, k=-1)
     graph = graph_of(np.kron(path, np.eye(40)) + np.kron(np.eye(40), path))
-    assert analyse(graph, free_order(graph)).count.sum() < 40**3 / 2
+    assert analyse(graph, free_order(graph)).lengths.sum() < 40**3 / 2

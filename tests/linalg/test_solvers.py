@@ -1,14 +1,18 @@
 """One contract for every solver, against dense linear algebra."""
 
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from convexdsl_ipm.linalg import plan
+from convexdsl.processor import usable_builds
+from convexdsl_ipm.linalg import ldl, plan
 from convexdsl_ipm.linalg.bordered import Bordered
-from convexdsl_ipm.linalg.eliminate import Eliminate
 from convexdsl_ipm.linalg.ldl import LDL
 
 
@@ -129,12 +133,12 @@ def varying_data(random):
 
 
 STRUCTURES = {
-    linear_program: Eliminate,
-    dense_columns: Eliminate,
+    linear_program: LDL,
+    dense_columns: LDL,
     long_columns: LDL,
     dense_quadratic: LDL,
-    grid: Eliminate,
-    cube: Eliminate,
+    grid: LDL,
+    cube: LDL,
     support_vectors: Bordered,
     penalised_weights: Bordered,
     shared_budget: Bordered,
@@ -157,6 +161,27 @@ def test_each_structure_gets_its_solver_and_follows_new_values(structure, thread
         entries = problem.lower.tocoo()
         problem.lower.data[(problem.varying[entries.row] & problem.varying[entries.col]) > 0] /= 2
         problem.diagonal *= 3
+
+
+def builds(name):
+    """The module's build for any processor, and the wider ones that can run here."""
+    package = import_module("convexdsl_ipm.linalg")
+    spec = PathFinder.find_spec(f"{package.__name__}.{name}", package.__path__)
+    plain = module_from_spec(spec)
+    spec.loader.exec_module(plain)
+    return [plain, *map(import_module, usable_builds(spec.name))]
+
+
+@pytest.mark.parametrize("structure", [linear_program, long_columns, dense_columns, grid])
+def test_every_build_of_the_kernels_solves(structure, monkeypatch):
+    problem = structure(np.random.default_rng(9))
+    for factor, substitution in zip(builds("factor"), builds("substitution"), strict=True):
+        monkeypatch.setattr(ldl, "Factor", factor.Factor)
+        monkeypatch.setattr(ldl, "Panels", factor.Panels)
+        monkeypatch.setattr(ldl, "Substitution", substitution.Substitution)
+        solver = problem.plan()
+        assert solver.factor(problem.diagonal) == 0
+        problem.assert_solved_by(solver)
 
 
 @settings(derandomize=True, deadline=None, max_examples=120)

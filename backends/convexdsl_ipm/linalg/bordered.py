@@ -19,7 +19,7 @@ from convexdsl_ipm.linalg.coupling import Coupling, reach
 from convexdsl_ipm.linalg.gram import Gram
 from convexdsl_ipm.linalg.graph import adjacency
 from convexdsl_ipm.linalg.ldl import LDL
-from convexdsl_ipm.linalg.ordering import analyse, best_ordering
+from convexdsl_ipm.linalg.ordering import analyse, sparse_ordering
 from convexdsl_ipm.linalg.substitution import Substitution
 from convexdsl_ipm.linalg.system import Flags, Solver, System
 from convexdsl_ipm.linalg.threads import Team
@@ -40,7 +40,7 @@ class Bordered:
         self._interior, self._rest = split.interior, np.append(split.outside, split.border)
         self._width = width = len(split.border)
         self._sparse = self._plan_interior(system, split, threads)
-        order = np.append(split.interior[self._sparse.layout.order], self._rest).astype(np.int32)
+        order = np.append(split.interior[self._sparse.order], self._rest).astype(np.int32)
         self._coupling = self._plan_coupling(system, varying, split, order)
         self.inner = inner(self._complement(system))
 
@@ -51,18 +51,21 @@ class Bordered:
         self.solve_cost = self._sparse.solve_cost + self.inner.solve_cost + 0.25 * height * width
         self._gram = Gram(self._coupling, Team(products, threads))
         self.reload()
-        sweep = Substitution(self._sparse.layout, self._sparse.storage, order)
-        sweep.between = self._crossing(sweep.single[:, None], self.inner.solve)
-        sweep.between_pair = self._crossing(sweep.pair, self.inner.solve_pair)
+        sweep = Substitution(self._sparse.layout, self._sparse.numbers, order)
+        work, size = np.asarray(sweep.work), len(order)
+        sweep.between = (
+            self._crossing(work[:size, None], self.inner.solve),
+            self._crossing(work[: 2 * size].reshape(size, 2), self.inner.solve_pair),
+        )
         self.solve, self.solve_pair = sweep.solve, sweep.solve_pair
 
     def _plan_interior(self, system: System, split: Split, threads: int) -> LDL:
         rows, columns, self._interior_sources = entries_within(system, split.interior)
         interior = _part(system, split.interior, rows, columns)
-        interior.bare[split.touched] = True
+        interior.kinds.bare[split.touched] = True
         self._interior_values = interior.values
         graph = adjacency(interior.indptr, interior.indices)
-        ordering = best_ordering(graph, interior)
+        ordering = sparse_ordering(graph, interior.kinds)
         # A node eliminated after a touched one gets a dense row too, so those should go last.
         # Only the long nodes must still follow them, or they would join them all to each other.
         stage = np.where(np.diff(graph.start) > _LONG, 2, split.touched)
@@ -72,10 +75,10 @@ class Bordered:
     def _plan_coupling(
         self, system: System, varying: Flags, split: Split, order: Integers
     ) -> Coupling:
-        reached = split.touched[self._sparse.layout.order].view(np.uint8)
+        reached = split.touched[self._sparse.order].view(np.uint8)
         links = reach(self._sparse.layout, reached)
         positions = np.flatnonzero(reached).astype(np.int32)
-        negative = system.signs[order[positions]] < 0
+        negative = system.kinds.signs[order[positions]] < 0
         positions = positions[np.argsort(negative, kind="stable")]
         row_of, column_of = np.full((2, system.size), -1, np.int32)
         row_of[order[positions]] = np.arange(len(positions))
@@ -84,7 +87,7 @@ class Bordered:
         self._block = block = np.zeros((len(positions), self._width))
         self._fill_block = partial(fill_block, system, varying, row_of, column_of, block)
         self._links = links[:, :2]
-        return Coupling(block, positions, int(np.sum(~negative)), links, self._sparse.storage)
+        return Coupling(block, positions, int(np.sum(~negative)), links, self._sparse.numbers)
 
     def _complement(self, system: System) -> System:
         """The entries of T and E, and then the whole triangle on the border."""
@@ -101,7 +104,7 @@ class Bordered:
             np.append(rows[:cut], full_rows + outside),
             np.append(columns[:cut], full_columns + outside),
         )
-        complement.bare[outside:] = False
+        complement.kinds.bare[outside:] = False
         self._outside_values, self._corner_values = np.split(complement.values, [cut])
         return complement
 
@@ -146,5 +149,4 @@ class Bordered:
 def _part(system: System, nodes: Integers, rows: Integers, columns: Integers) -> System:
     """A system on these nodes with this pattern, and room for its values."""
     indptr = np.searchsorted(columns, np.arange(len(nodes) + 1)).astype(np.int32)
-    marks = system.signs[nodes], system.weak[nodes], system.bare[nodes]
-    return System(indptr, rows.astype(np.int32), np.empty(len(rows)), *marks)
+    return System(indptr, rows.astype(np.int32), np.empty(len(rows)), system.kinds.of(nodes))

@@ -13,8 +13,13 @@ from cython.cimports.scipy.linalg.cython_blas import dgemv, dsyrk
 Vector: Any = cython.typedef(cython.double[::1])
 Matrix: Any = cython.typedef(cython.double[:, ::1])
 Indices: Any = cython.typedef(cython.int[::1])
+Table: Any = cython.typedef(cython.int[:, ::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
 Size: Any = cython.typedef(cython.Py_ssize_t)
+Panel: Any = cython.struct(
+    first=cython.int, width=cython.int, stride=cython.int,
+    row_start=cython.int, height=cython.int, offset=cython.int,
+)  # fmt: skip
 
 # Products with vectors go by slabs of this many entries, so that a second vector finds them cached.
 SLAB = cython.declare(Size, 32_768)
@@ -23,26 +28,54 @@ SLAB = cython.declare(Size, 32_768)
 def reach(layout: Any, reached: Flags) -> Any:
     """Extend `reached`, a mask of positions, along the columns of L. Returns (column, row, slot)
     for each entry of L in a reached column."""
-    first: Indices = layout.first
-    row_start: Indices = layout.row_start
+    runs: Table = layout.runs
+    panels: Table = layout.panels
     rows: Indices = layout.rows
-    offset: Indices = layout.offset
-    links: cython.int[:, ::1] = np.empty((offset[len(first) - 1], 3), np.int32)
+    links: Table = np.empty((layout.size, 3), np.int32)
     count: Size = 0
     s: Size
     j: Size
-    k: Size
-    for s in range(len(first) - 1):
-        height: Size = row_start[s + 1] - row_start[s]
-        for j in range(first[s], first[s + 1]):
-            for k in range(height if reached[j] else 0):
-                if rows[row_start[s] + k] > j:
-                    links[count, 0] = j
-                    links[count, 1] = rows[row_start[s] + k]
-                    links[count, 2] = offset[s] + (j - first[s]) * height + k
-                    reached[links[count, 1]] = True
-                    count += 1
+    for s in range(len(runs) - 1):
+        for j in range(runs[s, 0], runs[s + 1, 0]):
+            at: Size = runs[s, 2] + (j - runs[s, 0]) * runs[s, 1]
+            count = _link(links, count, reached, j, cython.address(rows[at]), runs[s, 1], at, 1)
+    for s in range(len(panels)):
+        panel: Panel = cython.cast(cython.pointer[Panel], cython.address(panels[s, 0]))[0]
+        for j in range(1, panel.width + 1):
+            below: cython.p_int = cython.address(rows[0]) + panel.row_start + j
+            at = panel.offset + j * panel.stride + j - 1
+            count = _link(
+                links,
+                count,
+                reached,
+                panel.first + j - 1,
+                below,
+                panel.height - j,
+                at,
+                panel.stride,
+            )
     return np.array(links[:count])
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _link(
+    links: Table,
+    count: Size,
+    reached: Flags,
+    column: Size,
+    rows: cython.p_int,
+    length: Size,
+    slot: Size,
+    stride: Size,
+) -> Size:
+    k: Size
+    for k in range(length if reached[column] else 0):
+        links[count, 0], links[count, 1], links[count, 2] = column, rows[k], slot + k * stride
+        reached[rows[k]] = True
+        count += 1
+    return count
 
 
 @cython.final
@@ -53,15 +86,15 @@ class Coupling:
     width: cython.int
     positive = cython.declare(Size, visibility="readonly")
     positions: Indices  # of each row's pivot
-    links: cython.int[:, ::1]  # (from row, to row, slot of L), in pivot order
+    links: Table  # (from row, to row, slot of L), in pivot order
     entries: Vector
-    pivots: Vector
+    reciprocals: Vector
     roots = cython.declare(Vector, visibility="readonly")  # of the pivots' sizes
     slab: Size
     spare: Vector
 
     def __init__(
-        self, block: Matrix, positions: Indices, positive: int, links: Any, storage: Any
+        self, block: Matrix, positions: Indices, positive: int, links: Any, factor: Any
     ) -> None:
         self.block = block
         self.scaled = np.empty_like(block)
@@ -69,8 +102,8 @@ class Coupling:
         self.positive = positive
         self.positions = positions
         self.links = links
-        self.entries = storage.entries
-        self.pivots = storage.pivots
+        self.entries = factor.entries
+        self.reciprocals = factor.reciprocals
         self.roots = np.empty(len(positions))
         self.slab = max(SLAB // self.width, 1)
         self.spare = np.zeros(self.slab)
@@ -81,8 +114,8 @@ class Coupling:
         k: Size
         with cython.nogil:
             for i in range(begin, end):
-                self.roots[i] = sqrt(fabs(self.pivots[self.positions[i]]))
-                factor: cython.double = 1 / self.roots[i]
+                factor: cython.double = sqrt(fabs(self.reciprocals[self.positions[i]]))
+                self.roots[i] = 1 / factor
                 source: cython.p_double = cython.address(self.block[i, 0])
                 target: cython.p_double = cython.address(self.scaled[i, 0])
                 for k in range(self.width):

@@ -1,13 +1,23 @@
-"""Where each entry of the factor is stored, and which pieces update which."""
+"""Where each entry of the factor is stored, and which panels update which."""
 
 from typing import Any
 
 import cython
 import numpy as np
 
-from convexdsl_ipm.linalg.graph import inverse
-
 Indices: Any = cython.typedef(cython.int[::1])
+Table: Any = cython.typedef(cython.int[:, ::1])
+Size: Any = cython.typedef(cython.Py_ssize_t)
+Panel: Any = cython.struct(
+    first=cython.int, width=cython.int, stride=cython.int,
+    row_start=cython.int, height=cython.int, offset=cython.int,
+)  # fmt: skip
+# A fringe column or a panel, while its rows are traced. Column j of its newest row is stored at
+# base + j. `mate` is a fringe column's next pair, and a panel's leader.
+Piece: Any = cython.struct(
+    newest=cython.int, parent=cython.int, start=cython.int, end=cython.int,
+    base=cython.int, stride=cython.int, mate=cython.int,
+)  # fmt: skip
 
 NONE = cython.declare(cython.int, -1)
 
@@ -15,146 +25,152 @@ NONE = cython.declare(cython.int, -1)
 @cython.final
 @cython.cclass
 class Layout:
-    """Piece s has the columns first[s]:first[s + 1], lists its rows from rows[row_start[s]], and is
-    stored by columns from offset[s]. A panel's rows start with its own columns; a fringe column has
-    only those below the diagonal. Rows and columns are positions in `order`."""
+    """A `Partition` with its lists of rows."""
 
     order = cython.declare(Indices, visibility="readonly")
-    fringe = cython.declare(cython.int, visibility="readonly")
-    first = cython.declare(Indices, visibility="readonly")
-    row_start = cython.declare(Indices, visibility="readonly")
+    runs = cython.declare(Table, visibility="readonly")
+    panels = cython.declare(Table, visibility="readonly")
+    size = cython.declare(Size, visibility="readonly")  # in entries
     rows = cython.declare(Indices, visibility="readonly")
-    offset = cython.declare(Indices, visibility="readonly")
-    parent = cython.declare(Indices, visibility="readonly")
-    # The storage slot of each entry of the matrix, and of each pair of rows of a fringe column.
+    # The slot of each entry of the matrix, and of each pair of rows of a fringe column.
     entry_slots = cython.declare(Indices, visibility="readonly")
     pair_slots = cython.declare(Indices, visibility="readonly")
+    parent = cython.declare(Indices, visibility="readonly")  # of each panel
     # Panel s takes the updates update_start[s]:update_start[s + 1], each a row (source panel,
-    # the range of the source's rows that are columns of s).
+    # the first of the source's rows that is a column of s).
     update_start = cython.declare(Indices, visibility="readonly")
-    updates = cython.declare(cython.int[:, ::1], visibility="readonly")
-    widest = cython.declare(cython.int, visibility="readonly")
-    tallest = cython.declare(cython.int, visibility="readonly")
-    leader: Indices
-    piece: Indices
-    column_offset: Indices
-    pair_start: Indices
+    updates = cython.declare(Table, visibility="readonly")
+    fringe: cython.int
+    # Scratch: the pieces, each column's piece, and each node's position.
+    pieces: cython.pointer[Piece]
+    piece: cython.p_int
+    place: cython.p_int
 
     def __init__(self, graph: Any, partition: Any) -> None:
-        self.order = partition.order
-        self.fringe = partition.fringe
-        self.first = partition.first
-        self.leader = partition.leader
-        self._allot(partition.below)
-        self._trace_rows(graph.start, graph.neighbours, graph.entries)
+        self.order, self.runs, self.panels = partition.order, partition.runs, partition.panels
+        self.size, self.fringe = partition.entries, self.runs[len(self.runs) - 1, 0]
+        self.rows = np.empty(partition.rows, np.int32)
+        self.pair_slots = np.empty(partition.pairs, np.int32)
+        self.entry_slots = np.empty(len(graph.entries) // 2, np.int32)
+        n: Size = len(self.order)
+        scratch: Indices = np.empty(3 * n + 7 * (self.fringe + len(self.panels)) + 1, np.int32)
+        self.piece = cython.address(scratch[0])
+        self.place = self.piece + n
+        self.pieces = cython.cast(cython.pointer[Piece], self.place + 2 * n + 1)
+        self._start_pieces(partition.leader)
+        self._trace_rows(graph.start, graph.neighbours, graph.entries, self.place + n)
         self._list_updates()
-
-    @cython.cfunc
-    def _allot(self, below: Indices) -> cython.void:
-        pieces: cython.int = len(below)
-        s: cython.int
-        j: cython.int
-        self.row_start = np.zeros(pieces + 1, np.int32)
-        self.offset = np.zeros(pieces + 1, np.int32)
-        self.pair_start = np.zeros(self.fringe + 1, np.int32)
-        self.piece = np.empty(len(self.order), np.int32)
-        self.column_offset = np.empty(len(self.order), np.int32)
-        for s in range(pieces):
-            width: cython.int = self.first[s + 1] - self.first[s]
-            height: cython.int = below[s] + (width if s >= self.fringe else 0)
-            self.row_start[s + 1] = self.row_start[s] + height
-            self.offset[s + 1] = self.offset[s] + height * width
-            if s >= self.fringe:
-                self.widest = max(self.widest, width)
-                self.tallest = max(self.tallest, height)
-            for j in range(width):
-                self.piece[self.first[s] + j] = s
-                self.column_offset[self.first[s] + j] = self.offset[s] + j * height
-        for s in range(self.fringe):
-            self.pair_start[s + 1] = self.pair_start[s] + below[s] * (below[s] - 1) // 2
-        self.rows = np.empty(self.row_start[pieces], np.int32)
-        self.pair_slots = np.empty(self.pair_start[self.fringe], np.int32)
-
-    @cython.cfunc
-    def _trace_rows(self, start: Indices, neighbours: Indices, entries: Indices) -> cython.void:
-        """Row i is in the pieces on the tree's paths from its entries up to its own piece."""
-        pieces: cython.int = len(self.first) - 1
-        place: Indices = inverse(self.order)
-        filled: Indices = np.zeros(pieces, np.int32)
-        latest: Indices = np.full(pieces, NONE, np.int32)
-        reached: Indices = np.empty(pieces + 1, np.int32)
-        self.parent = np.full(pieces, NONE, np.int32)
-        self.entry_slots = np.empty(len(entries) // 2, np.int32)
-        i: cython.int
-        p: cython.int
-        s: cython.int
-        for i in range(len(self.order)):
-            own: cython.int = self.piece[i]
-            latest[own] = i
-            if own >= self.fringe:
-                for s in range(self.leader[own], own + 1):
-                    latest[s] = i
-                    self.rows[self.row_start[s] + filled[s]] = i
-                    filled[s] += 1
-                    self.parent[s] = s + 1 if s < own else NONE
-            count: cython.int = 0
-            for p in range(start[self.order[i]], start[self.order[i] + 1]):
-                j: cython.int = place[neighbours[p]]
-                if j > i:
-                    continue
-                s = self.leader[self.piece[j]]
-                while latest[s] != i:
-                    latest[s] = i
-                    self.rows[self.row_start[s] + filled[s]] = i
-                    filled[s] += 1
-                    reached[count] = s
-                    count += s < self.fringe
-                    if self.parent[s] == NONE:
-                        self.parent[s] = self.leader[own]
-                    s = self.parent[s]
-                self.entry_slots[entries[p]] = self.column_offset[j] + filled[self.piece[j]] - 1
-            for p in range(count):
-                self._pair_with_newest_row(reached[p], cython.address(filled[0]))
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _pair_with_newest_row(self, s: cython.int, filled: cython.p_int) -> cython.void:
-        earlier: cython.int = filled[s] - 1
-        at: cython.int = self.pair_start[s] + earlier * (earlier - 1) // 2
-        k: cython.int
+    def _panel(self, s: Size) -> Panel:
+        return cython.cast(cython.pointer[Panel], cython.address(self.panels[s, 0]))[0]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _start_pieces(self, leader: Indices) -> cython.void:
+        s: Size
+        j: cython.int
+        for j in range(len(self.order)):
+            self.place[self.order[j]] = self.piece[j] = j
+        for s in range(len(self.runs) - 1):
+            length: cython.int = self.runs[s, 1]
+            for j in range(self.runs[s, 0], self.runs[s + 1, 0]):
+                at: cython.int = self.runs[s, 2] + (j - self.runs[s, 0]) * length
+                pair: cython.int = self.runs[s, 3] + (j - self.runs[s, 0]) * (
+                    length * (length - 1) // 2
+                )
+                self.pieces[j] = Piece(j, NONE, at, at, at - 1 - j, 1, pair)
+        for s in range(len(self.panels)):
+            panel: Panel = self._panel(s)
+            base: cython.int = panel.offset - panel.stride - panel.first
+            at = panel.row_start
+            first: cython.int = self.fringe + leader[s]
+            self.pieces[self.fringe + s] = Piece(NONE, NONE, at, at, base, panel.stride, first)
+            for j in range(panel.first, panel.first + panel.width):
+                self.piece[j] = self.fringe + s
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _trace_rows(
+        self, start: Indices, neighbours: Indices, entries: Indices, reached: cython.p_int
+    ) -> cython.void:
+        """Row i is in the pieces on the tree's paths from its entries up to its own piece."""
+        pieces: cython.pointer[Piece] = self.pieces
+        fringe: cython.int = self.fringe
+        i: cython.int
+        p: Size
+        s: cython.int
+        for i in range(len(self.order)):
+            own: cython.int = self.piece[i]
+            leader: cython.int = own if own < fringe else pieces[own].mate
+            for s in range(leader, own + (own >= fringe)):
+                self._add_row(pieces + s, i)
+                pieces[s].parent = s + 1 if s < own else NONE
+            count: Size = 0
+            for p in range(start[self.order[i]], start[self.order[i] + 1]):
+                j: cython.int = self.place[neighbours[p]]
+                if j > i:
+                    continue
+                s = j if j < fringe else pieces[self.piece[j]].mate
+                while pieces[s].newest != i:
+                    self._add_row(pieces + s, i)
+                    reached[count] = s
+                    count += s < fringe
+                    if pieces[s].parent == NONE:
+                        pieces[s].parent = leader
+                    s = pieces[s].parent
+                self.entry_slots[entries[p]] = pieces[self.piece[j]].base + j
+            for p in range(count):
+                self._pair_with_newest_row(pieces + reached[p])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _add_row(self, piece: cython.pointer[Piece], i: cython.int) -> cython.void:
+        self.rows[piece.end] = piece.newest = i
+        piece.end += 1
+        piece.base += piece.stride
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _pair_with_newest_row(self, piece: cython.pointer[Piece]) -> cython.void:
+        rows: cython.p_int = cython.address(self.rows[piece.start])
+        slots: cython.p_int = cython.address(self.pair_slots[0]) + piece.mate
+        earlier: Size = piece.end - piece.start - 1
+        k: Size
+        piece.mate += earlier
         for k in range(earlier):
-            j: cython.int = self.rows[self.row_start[s] + k]
-            self.pair_slots[at + k] = self.column_offset[j] + filled[self.piece[j]] - 1
+            slots[k] = self.pieces[self.piece[rows[k]]].base + rows[k]
 
     @cython.cfunc
     def _list_updates(self) -> cython.void:
-        pieces: cython.int = len(self.first) - 1
-        s: cython.int
-        self.update_start = np.zeros(pieces + 2, np.int32)
+        count: Size = len(self.panels)
+        s: Size
+        self.parent = np.empty(count, np.int32)
+        self.update_start = np.zeros(count + 2, np.int32)
         self._walk_updates(False)
-        for s in range(pieces):
+        for s in range(count):
+            self.parent[s] = max(self.pieces[self.fringe + s].parent - self.fringe, NONE)
             self.update_start[s + 2] += self.update_start[s + 1]
-        self.updates = np.empty((self.update_start[pieces + 1], 3), np.int32)
+        self.updates = np.empty((self.update_start[count + 1], 2), np.int32)
         self._walk_updates(True)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _walk_updates(self, record: cython.bint) -> cython.void:
         """The two passes of a counting sort by target: count, then record."""
-        s: cython.int
-        for s in range(self.fringe, len(self.first) - 1):
-            rows: cython.p_int = cython.address(self.rows[self.row_start[s]])
-            height: cython.int = self.row_start[s + 1] - self.row_start[s]
-            end: cython.int = self.first[s + 1] - self.first[s]
-            while end < height:
-                begin: cython.int = end
-                target: cython.int = self.piece[rows[begin]]
-                while end < height and rows[end] < self.first[target + 1]:
-                    end += 1
-                if record:
-                    at: cython.int = self.update_start[target + 1]
-                    self.updates[at, 0] = s
-                    self.updates[at, 1] = begin
-                    self.updates[at, 2] = end
-                self.update_start[target + 2 - record] += 1
+        s: Size
+        k: Size
+        for s in range(len(self.panels)):
+            panel: Panel = self._panel(s)
+            target: Size = s
+            for k in range(panel.width, panel.height):
+                if self.piece[self.rows[panel.row_start + k]] - self.fringe != target:
+                    target = self.piece[self.rows[panel.row_start + k]] - self.fringe
+                    if record:
+                        at: Size = self.update_start[target + 1]
+                        self.updates[at, 0], self.updates[at, 1] = s, k
+                    self.update_start[target + 2 - record] += 1

@@ -16,6 +16,7 @@ Flags: Any = cython.typedef(cython.uchar[::1])
 
 NONE = cython.declare(cython.int, -1)
 UNQUEUED = cython.declare(cython.int, -1)
+SHORT = cython.declare(cython.int, 4)
 ABSORBED = cython.declare(cython.longlong, 0)
 
 
@@ -175,15 +176,20 @@ class QuotientGraph:
         d: cython.double = self.degree[i]
         score: cython.int = self.degree[i]
         if self.by_fill:
+            clique = max(d - 1, 0) if d <= SHORT else clique
             score = cython.cast(
                 cython.int, 2 * sqrt((d * d - 0.8 * clique * clique) / sqrt(self.weight[i]))
             )
-        following: cython.int = self.head[score]
+        # A short node goes second in its list, so a band is eaten from both ends in turn. The two
+        # chains of dependent arithmetic then overlap.
+        ahead: cython.int = self.head[score] if self.degree[i] <= SHORT else NONE
+        link: cython.p_int = self.head + score if ahead == NONE else self.after + ahead
+        following: cython.int = link[0]
         self.score[i] = score
         self.after[i] = following
-        self.before[i] = NONE
+        self.before[i] = ahead
         self.before[following if following != NONE else self.n] = i
-        self.head[score] = i
+        link[0] = i
         self.lowest = min(self.lowest, score)
 
     @cython.cfunc

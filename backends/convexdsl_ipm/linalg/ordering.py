@@ -1,14 +1,15 @@
 """Chooses the pivot order, trying dearer methods only while they could earn back their time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from convexdsl.program import Integers
 from convexdsl_ipm.linalg.minimum_degree import minimum_degree
 from convexdsl_ipm.linalg.precedence import cheap_precedence, strict_precedence
-from convexdsl_ipm.linalg.system import Graph, System
-from convexdsl_ipm.linalg.tree import elimination_tree
+from convexdsl_ipm.linalg.schur import complement, independent_pivots
+from convexdsl_ipm.linalg.system import Graph, Kinds
+from convexdsl_ipm.linalg.tree import column_totals, elimination_tree
 
 # What a typical solve asks for.
 _FACTORISATIONS = 18
@@ -16,17 +17,20 @@ _SOLVES = 70
 # How many times dearer an order may be for taking weak nodes late, or all negative nodes late.
 _PRICE_OF_PRECEDENCE = 1.5
 _PRICE_OF_STABILITY = 30
+# Independent pivots are taken apart among this many nodes, if they are this share of them.
+_LEAST_SIZE = 300
+_LEAST_SHARE = 0.2
 
 
-@dataclass(frozen=True, eq=False)
-class Ordering:
+class Ordering(NamedTuple):
     """Nodes in a postorder of the elimination tree; the other arrays go by position in it."""
 
     nodes: Integers
     parent: Integers  # -1 for a root
-    count: Integers  # a column's entries below the diagonal
+    lengths: Integers  # a column's entries below the diagonal
     factor_cost: float
     solve_cost: float
+    leading: Integers = np.empty(0, np.int32)  # independent pivots that go before all of those
 
     @property
     def cost(self) -> float:
@@ -34,33 +38,51 @@ class Ordering:
 
 
 def analyse(graph: Graph, nodes: Integers) -> Ordering:
-    nodes, parent, count = elimination_tree(graph.start, graph.neighbours, nodes)
-    lengths = count.astype(np.float64)
-    entries, flops = float(lengths.sum()), float(np.square(lengths).sum())
-    factor_cost = 10 * len(nodes) + 5 * entries + flops / 40
-    return Ordering(nodes, parent, count, factor_cost, 5 * len(nodes) + 0.6 * entries)
+    nodes, parent, lengths = elimination_tree(graph.start, graph.neighbours, nodes)
+    entries, flops = column_totals(lengths)
+    factor_cost = 3 * len(nodes) + 2.2 * entries + flops / 80
+    return Ordering(nodes, parent, lengths, factor_cost, 2.5 * len(nodes) + 0.3 * entries)
 
 
-def best_ordering(graph: Graph, system: System, stable: bool = False) -> Ordering:
+def best_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Ordering:
+    """Takes independent pivots first, if there are many. With a linear program's columns as those,
+    what remains to be ordered is the normal equations."""
+    size = len(kinds.signs)
+    if size < _LEAST_SIZE:
+        return sparse_ordering(graph, kinds, stable)
+    barred = kinds.weak | (kinds.signs < 0) if stable else kinds.weak
+    pivots, entries, pairs = independent_pivots(graph, kinds.signs, barred)
+    if len(pivots) < _LEAST_SHARE * size:
+        return sparse_ordering(graph, kinds, stable)
+    rest, remainder, bare = complement(graph, pivots, kinds.bare, pairs)
+    inner = sparse_ordering(
+        remainder, Kinds(kinds.signs.take(rest), kinds.weak.take(rest), bare), stable
+    )
+    sweep = 2 * len(pivots) + 0.7 * entries
+    costs = inner.factor_cost + sweep + 0.4 * pairs, inner.solve_cost + sweep
+    return Ordering(rest.take(inner.nodes), inner.parent, inner.lengths, *costs, pivots)
+
+
+def sparse_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Ordering:
     """With `stable`, pay much more for an order that takes the positive nodes first."""
-    size, edges = system.size, len(graph.neighbours)
+    size, edges = len(kinds.signs), len(graph.neighbours)
     degrees = np.diff(graph.start)
     nearly_full = max(16, int(10 * size**0.5))
     longest = min(nearly_full, _longest_worth_ordering(degrees))
-    precedes = cheap_precedence(graph, system)
-    best = analyse(graph, minimum_degree(graph, system.bare, precedes, longest, by_fill=True))
+    precedes = cheap_precedence(graph, kinds)
+    best = analyse(graph, minimum_degree(graph, kinds.bare, precedes, longest, by_fill=True))
     # Each test sets the likely saving against the method's time, both in nanoseconds.
     sparse = 2 * edges < size**2
     scans = np.square(degrees[degrees <= nearly_full], dtype=np.float64).sum() / 4
     if sparse and 0.05 * best.cost > 300 * size + 30 * edges + scans + 10 * best.solve_cost:
-        nodes = minimum_degree(graph, 0 * system.bare, 0 * precedes, nearly_full, by_fill=False)
-        constrained = system.bare.any() or precedes.any()
+        nodes = minimum_degree(graph, 0 * kinds.bare, 0 * precedes, nearly_full, by_fill=False)
+        constrained = kinds.bare.any() or precedes.any()
         best = _cheaper(best, analyse(graph, nodes), _PRICE_OF_PRECEDENCE if constrained else 1)
     if sparse and 0.3 * best.cost > 1e7 + 3000 * size + 400 * edges:
         best = _cheaper(best, analyse(graph, _dissection(graph)), 1)
     if stable:
-        precedes = strict_precedence(graph, system)
-        nodes = minimum_degree(graph, system.bare, precedes, nearly_full, by_fill=True)
+        precedes = strict_precedence(graph, kinds)
+        nodes = minimum_degree(graph, kinds.bare, precedes, nearly_full, by_fill=True)
         best = _cheaper(analyse(graph, nodes), best, _PRICE_OF_STABILITY)
     return best
 

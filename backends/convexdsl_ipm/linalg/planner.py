@@ -8,16 +8,10 @@ from numpy.typing import NDArray
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.linalg.border import split_at_border
 from convexdsl_ipm.linalg.bordered import Bordered
-from convexdsl_ipm.linalg.eliminate import Eliminate
 from convexdsl_ipm.linalg.graph import adjacency, check_triangle
 from convexdsl_ipm.linalg.ldl import LDL
 from convexdsl_ipm.linalg.ordering import best_ordering
-from convexdsl_ipm.linalg.schur import independent_pivots
-from convexdsl_ipm.linalg.system import Flags, Graph, Solver, System
-
-# A separate elimination pays on this many nodes, if it removes this share of them.
-_LEAST_SIZE = 300
-_LEAST_SHARE = 0.2
+from convexdsl_ipm.linalg.system import Flags, Kinds, Solver, System
 
 
 def plan(
@@ -42,7 +36,7 @@ def plan(
         len(indptr) - 1
     }:
         raise ValueError("the arrays' lengths do not match the pattern")
-    system = System(indptr, indices, values, signs, weak, weak)
+    system = System(indptr, indices, values, Kinds(signs, weak, weak))
     inner = partial(_plan_sparse, threads=threads, stable=stable)
     split = split_at_border(indptr, indices)
     if split and _is_mostly_data(system, varying):
@@ -54,19 +48,10 @@ def _is_mostly_data(system: System, varying: Flags) -> bool:
     """Entries that vary between nodes of one sign are Schur complements, which suit supernodes."""
     entries = varying.nonzero()[0]
     columns = np.searchsorted(system.indptr, entries, side="right") - 1
-    alike = system.signs[columns] == system.signs[system.indices[entries]]
+    alike = system.kinds.signs[columns] == system.kinds.signs[system.indices[entries]]
     return 2 * int(np.count_nonzero(alike)) < len(varying)
 
 
 def _plan_sparse(system: System, threads: int, stable: bool) -> Solver:
-    def factor_whole(system: System, graph: Graph | None = None) -> Solver:
-        graph = graph or adjacency(system.indptr, system.indices)
-        return LDL(system, graph, best_ordering(graph, system, stable), threads)
-
     graph = adjacency(system.indptr, system.indices)
-    if system.size >= _LEAST_SIZE:
-        barred = system.weak | (system.signs < 0) if stable else system.weak
-        pivots = independent_pivots(graph, system.signs, barred)
-        if len(pivots) >= _LEAST_SHARE * system.size:
-            return Eliminate(system, graph, pivots, factor_whole)
-    return factor_whole(system, graph)
+    return LDL(system, graph, best_ordering(graph, system.kinds, stable), threads)

@@ -13,14 +13,14 @@ Indices: Any = cython.typedef(cython.int[::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
 
 
-def cheap_precedence(graph: Any, system: Any) -> Any:
+def cheap_precedence(graph: Any, kinds: Any) -> Any:
     """Marks the edges (i, j), in the order of `graph.neighbours`, on which j is weak and should
     wait for i. It need not if that would cost much fill: if i is long or has curvature in common
     with other nodes."""
     start: Indices = graph.start
     neighbours: Indices = graph.neighbours
-    signs: cython.schar[::1] = system.signs
-    weak: Flags = system.weak
+    signs: cython.schar[::1] = kinds.signs
+    weak: Flags = kinds.weak
     result = np.zeros(len(neighbours), np.uint8)
     precedes: Flags = result
     i: cython.int
@@ -37,8 +37,8 @@ def cheap_precedence(graph: Any, system: Any) -> Any:
     return result
 
 
-def strict_precedence(graph: Any, system: Any) -> Any:
+def strict_precedence(graph: Any, kinds: Any) -> Any:
     """Every negative node waits for all of its positive neighbours that are not weak."""
-    leads = (system.signs > 0) & (system.weak == 0)
-    edges = np.repeat(leads, np.diff(graph.start)) & (system.signs[graph.neighbours] < 0)
+    leads = (kinds.signs > 0) & (kinds.weak == 0)
+    edges = np.repeat(leads, np.diff(graph.start)) & (kinds.signs[graph.neighbours] < 0)
     return edges.view(np.uint8)

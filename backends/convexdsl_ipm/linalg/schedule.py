@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from convexdsl_ipm.linalg.supernodes import HEIGHT, WIDTH
 from convexdsl_ipm.linalg.threads import Team
 from convexdsl_ipm.linalg.tree import subtree_sums
 
@@ -20,9 +21,8 @@ _TASKS_A_THREAD = 8
 class Schedule:
     def __init__(self, layout: Any, team: Team) -> None:
         self._team = team
-        fringe = layout.fringe
-        parent = np.maximum(np.asarray(layout.parent)[fringe:] - fringe, -1)
-        own = np.diff(layout.first)[fringe:] * np.diff(layout.row_start)[fringe:].astype(float) ** 2
+        parent, panels = layout.parent, np.asarray(layout.panels)
+        own = panels[:, WIDTH] * panels[:, HEIGHT].astype(float) ** 2
         work = subtree_sums(parent, own)
         large = work > own.sum() / (_TASKS_A_THREAD * team.size)
         # In postorder a subtree ends at its root. Small neighbours share a task.
@@ -30,9 +30,8 @@ class Schedule:
         share = np.cumsum(own)[roots] * (_TASKS_A_THREAD * team.size) // own.sum()
         joins_next = (share[:-1] == share[1:]) & ~large[roots[:-1]] & ~large[roots[1:]]
         ends = roots[~np.append(joins_next, False)] + 1
-        self._bounds = (np.append(0, ends) + fringe).tolist()
+        self._bounds = np.append(0, ends).tolist()
         self._task_of = np.repeat(np.arange(len(ends)), np.diff(self._bounds))
-        self._fringe = fringe
         task_work = np.add.reduceat(own, np.append(0, ends[:-1]))
         # Subtrees first, largest first; then panels, each after everything below it.
         rank = np.where(large[ends - 1], work[ends - 1], -task_work)
@@ -50,7 +49,7 @@ class Schedule:
         replaced = 0
         try:
             while (task := _take(queue)) is not None:
-                replaced += worker.factor(self._bounds[task], self._bounds[task + 1], self._wait)
+                replaced += worker.complete(self._bounds[task], self._bounds[task + 1], self._wait)
                 self._done[task].set()
         except BaseException:  # such as Ctrl-C: the other threads must not wait for this one
             queue.clear()
@@ -60,7 +59,7 @@ class Schedule:
         return replaced
 
     def _wait(self, panel: int) -> int:
-        task = self._task_of[panel - self._fringe]
+        task = self._task_of[panel]
         self._done[task].wait()
         while self._done[task].is_set() and task + 1 < len(self._done):
             task += 1

@@ -5,142 +5,121 @@ from typing import Any
 import cython
 import numpy as np
 
-from convexdsl_ipm.linalg.graph import inverse, sorted_by
+from convexdsl_ipm.linalg.system import Graph
 
 Indices: Any = cython.typedef(cython.int[::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
+Size: Any = cython.typedef(cython.Py_ssize_t)
 
 # A pivot of degree d keeps d²/2 slots. Longer ones are left to the supernodal factorisation.
-_LONGEST_PIVOT = 64
-MOST_PAIRS = cython.declare(cython.longlong, 2**28)
+LONGEST_PIVOT = cython.declare(cython.int, 64)
+MOST_PAIRS = cython.declare(Size, 2**28)
+NONE = cython.declare(cython.int, -1)
+TAKEN = cython.declare(cython.uchar, 2)
 
 
-def independent_pivots(graph: Any, signs: Any, barred: Any) -> Any:
-    """Unconnected nodes, none barred, that minimum degree would take early; shortest first."""
+def independent_pivots(graph: Any, signs: cython.schar[::1], barred: Any) -> tuple[Any, int, int]:
+    """Unconnected nodes, none barred, that minimum degree would take early, shortest first; and how
+    many neighbours and pairs of neighbours they have."""
     start: Indices = graph.start
     neighbours: Indices = graph.neighbours
-    degrees = np.diff(start)
-    degree: Indices = degrees
-    # Positive nodes first is the more accurate order, so the others count as longer.
-    rank = np.where(signs > 0, degrees, 2 * (degrees + 1))
-    candidates: Indices = sorted_by(
-        np.flatnonzero(degrees <= _LONGEST_PIVOT).astype(np.int32), rank
-    )
-    blocked: Flags = np.array(barred)
-    count: cython.int = 0
-    pairs: cython.longlong = 0
-    k: cython.int
-    p: cython.int
-    for k in range(len(candidates)):
-        j: cython.int = candidates[k]
-        if blocked[j]:
+    state: Flags = barred.copy()
+    result = np.empty(len(state), np.int32)
+    nodes: Indices = result
+    entries: Size = 0
+    pairs: Size = 0
+    k: Size
+    p: Size
+    for k in range(_list_by_degree(start, state, 0, signs, nodes)):
+        j: Size = nodes[k]
+        degree: Size = start[j + 1] - start[j]
+        if state[j] or pairs >= MOST_PAIRS:
             continue
-        least: cython.int = degree[j]
-        for p in range(start[j], start[j + 1]):
-            least = min(least, degree[neighbours[p]])
-        if degree[j] <= 4 * least + 8 and pairs < MOST_PAIRS:
-            pairs += degree[j] * (degree[j] - 1) // 2
+        least: Size = degree
+        for p in range(start[j], start[j + 1] if degree > 8 else 0):
+            least = min(least, start[neighbours[p] + 1] - start[neighbours[p]])
+        if degree <= 4 * least + 8:
+            entries += degree
+            pairs += degree * (degree - 1) // 2
             for p in range(start[j], start[j + 1]):
-                blocked[neighbours[p]] = True
-            candidates[count] = j
+                state[neighbours[p]] = True
+            state[j] = TAKEN
+    return result[: _list_by_degree(start, state, TAKEN, signs, nodes)], entries, pairs
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _list_by_degree(
+    start: Indices, state: Flags, wanted: cython.uchar, signs: cython.schar[::1], nodes: Indices
+) -> Size:
+    """A counting sort of the short nodes in this state. Positive nodes first is the more accurate
+    order, so the other candidates count as longer."""
+    cursor = cython.declare(cython.int[132])
+    listing: Size
+    j: Size
+    for j in range(132):
+        cursor[j] = 0
+    for listing in range(2):
+        for j in range(len(state)):
+            rank: Size = start[j + 1] - start[j]
+            if state[j] == wanted and rank <= LONGEST_PIVOT:
+                if wanted != TAKEN and signs[j] < 0:
+                    rank = 2 * rank + 2
+                if listing:
+                    nodes[cursor[rank]] = j
+                cursor[rank + 1 - listing] += 1
+        for j in range(0 if listing else 131):
+            cursor[j + 1] += cursor[j]
+    return cursor[131]
+
+
+def complement(graph: Any, pivots: Indices, bare: Flags, pairs: Size) -> tuple[Any, Any, Any]:
+    """The other nodes; their graph once the pivots are gone; and which of them are still bare."""
+    start: Indices = graph.start
+    neighbours: Indices = graph.neighbours
+    size: Size = len(bare) - len(pivots)
+    most: Size = min(2 * pairs + len(neighbours), size * size) + 1
+    arrays = np.empty(size, np.int32), np.empty(size + 1, np.int32), np.empty(most, np.int32)
+    still_bare = np.empty(size, np.uint8)
+    rest: Indices = arrays[0]
+    ends: Indices = arrays[1]
+    joined: Indices = arrays[2]
+    untouched: Flags = still_bare
+    place: Indices = _places(pivots, len(bare), rest)
+    seen: Indices = np.zeros(len(bare), np.int32)  # one more than the last node joined to each
+    used: Size = 0
+    i: cython.int
+    p: Size
+    q: Size
+    ends[0] = 0
+    for i in range(size):
+        untouched[i] = bare[rest[i]]
+        seen[rest[i]] = i + 1
+        for p in range(start[rest[i]], start[rest[i] + 1]):
+            j: Size = neighbours[p]
+            is_pivot: cython.bint = place[j] == NONE
+            untouched[i] &= not is_pivot
+            for q in range(start[j] if is_pivot else p, start[j + 1] if is_pivot else p + 1):
+                k: cython.int = neighbours[q]
+                joined[used] = k
+                used += seen[k] <= i
+                seen[k] = i + 1
+        for p in range(ends[i], used):
+            joined[p] = place[joined[p]]
+        ends[i + 1] = used
+    return arrays[0], Graph(arrays[1], arrays[2][:used], arrays[2][:0]), still_bare
+
+
+@cython.cfunc
+def _places(pivots: Indices, size: Size, rest: Indices) -> Indices:
+    """Lists the other nodes in `rest`, and returns their places there."""
+    place: Indices = np.zeros(size, np.int32)
+    count: cython.int = 0
+    j: Size
+    for j in range(len(pivots)):
+        place[pivots[j]] = NONE
+    for j in range(size):
+        if place[j] != NONE:
+            place[j], rest[count] = count, j
             count += 1
-    return sorted_by(candidates[:count], degree)
-
-
-@cython.final
-@cython.cclass
-class SchurLayout:
-    """A `Layout` whose only pieces are the pivots, as its fringe. After them in the storage come
-    the entries of the Schur complement, whose lower triangle is (indptr, indices)."""
-
-    order = cython.declare(Indices, visibility="readonly")
-    fringe = cython.declare(cython.int, visibility="readonly")
-    row_start = cython.declare(Indices, visibility="readonly")
-    rows = cython.declare(Indices, visibility="readonly")
-    entry_slots = cython.declare(Indices, visibility="readonly")
-    pair_slots = cython.declare(Indices, visibility="readonly")
-    indptr = cython.declare(Indices, visibility="readonly")
-    indices = cython.declare(object, visibility="readonly")
-    first = cython.declare(Indices, visibility="readonly")
-    offset = cython.declare(Indices, visibility="readonly")
-    pair_start: Indices
-
-    def __init__(self, graph: Any, pivots: Any) -> None:
-        start: Indices = graph.start
-        k: cython.int
-        stays = np.ones(len(start) - 1, np.bool_)
-        stays[pivots] = False
-        self.order = np.concatenate([pivots, np.flatnonzero(stays)], dtype=np.int32)
-        self.fringe = len(pivots)
-        self.first = np.arange(self.fringe + 1, dtype=np.int32)
-        self.offset = self.row_start = np.zeros(self.fringe + 1, np.int32)
-        self.pair_start = np.zeros(self.fringe + 1, np.int32)
-        for k in range(self.fringe):
-            degree: cython.int = start[self.order[k] + 1] - start[self.order[k]]
-            self.row_start[k + 1] = self.row_start[k] + degree
-            self.pair_start[k + 1] = self.pair_start[k] + degree * (degree - 1) // 2
-        self.rows = np.empty(self.row_start[self.fringe], np.int32)
-        self.pair_slots = np.empty(self.pair_start[self.fringe], np.int32)
-        self.entry_slots = np.empty(len(graph.entries) // 2, np.int32)
-        self.indptr = np.zeros(len(self.order) - self.fringe + 1, np.int32)
-        self._list_rows(start, graph.neighbours)
-        self._join_neighbours(start, graph.neighbours, graph.entries)
-
-    @cython.cfunc
-    def _join_neighbours(
-        self, start: Indices, neighbours: Indices, entries: Indices
-    ) -> cython.void:
-        """Column j of the complement has its own later neighbours and those of its pivots."""
-        n: cython.int = len(self.order)
-        fringe: cython.int = self.fringe
-        base: cython.int = len(self.rows)
-        place: Indices = inverse(self.order)
-        unvisited: Indices = np.diff(self.row_start)
-        slot: Indices = np.full(n, -1, np.int32)
-        indices: Indices = np.empty(
-            len(self.pair_slots) + len(self.entry_slots) - base + 1, np.int32
-        )
-        used: cython.int = base
-        j: cython.int
-        p: cython.int
-        a: cython.int
-        for j in range(fringe, n):
-            opened: cython.int = used
-            for p in range(start[self.order[j]], start[self.order[j] + 1]):
-                k: cython.int = place[neighbours[p]]
-                if k < fringe:
-                    unvisited[k] -= 1
-                    later: cython.int = unvisited[k]
-                    self.entry_slots[entries[p]] = self.row_start[k] + later
-                    rows: cython.p_int = cython.address(self.rows[self.row_start[k]])
-                    pairs: cython.p_int = cython.address(
-                        self.pair_slots[self.pair_start[k] + later * (later - 1) // 2]
-                    )
-                    for a in range(later):
-                        i: cython.int = rows[a]
-                        fresh: cython.int = slot[i] < opened
-                        indices[used - base] = i - fringe
-                        pairs[a] = slot[i] = used if fresh else slot[i]
-                        used += fresh
-                elif k > j:
-                    if slot[k] < opened:
-                        indices[used - base] = k - fringe
-                        slot[k] = used
-                        used += 1
-                    self.entry_slots[entries[p]] = slot[k]
-            self.indptr[j - fringe + 1] = used - base
-        self.indices = np.array(indices[: used - base])
-
-    @cython.cfunc
-    def _list_rows(self, start: Indices, neighbours: Indices) -> cython.void:
-        """Each pivot's rows, in decreasing order."""
-        place: Indices = inverse(self.order)
-        cursor: Indices = np.array(self.row_start)
-        j: cython.int
-        p: cython.int
-        for j in range(len(self.order) - 1, self.fringe - 1, -1):
-            for p in range(start[self.order[j]], start[self.order[j] + 1]):
-                k: cython.int = place[neighbours[p]]
-                if k < self.fringe:
-                    self.rows[cursor[k]] = j
-                    cursor[k] += 1
+    return place

@@ -1,4 +1,8 @@
-"""Solves L D L' x = b, for one right-hand side or for two in the same sweep."""
+"""Solves L D L' x = b, for one right-hand side or for two in the same sweep.
+
+Two right-hand sides are interleaved. An inlined function's `sides` and `lanes` are constants at
+each call, so that its loops unroll into registers.
+"""
 
 from typing import Any
 
@@ -8,251 +12,342 @@ import numpy as np
 Vector: Any = cython.typedef(cython.double[::1])
 Strided: Any = cython.typedef(cython.double[:])
 Indices: Any = cython.typedef(cython.int[::1])
+Table: Any = cython.typedef(cython.int[:, ::1])
 Size: Any = cython.typedef(cython.Py_ssize_t)
-Pair: Any = cython.struct(a=cython.double, b=cython.double)
-# Each function of a Value is compiled twice. A Pair fits one vector register.
-Value: Any = cython.fused_type(cython.double, Pair)
+Panel: Any = cython.struct(
+    first=cython.int, width=cython.int, stride=cython.int,
+    row_start=cython.int, height=cython.int, offset=cython.int,
+)  # fmt: skip
+# Some columns of a panel from some row down, and the position of the first column.
+Block: Any = cython.struct(
+    at=cython.p_double, stride=Size, width=Size, rows=cython.p_int, height=Size, first=Size
+)
 
-
-# The processor does not see ahead through short columns. So a factor too large for its cache is
-# fetched a window at a time, by one plain scan.
-CACHED_ENTRIES = cython.declare(Size, 1_300_000)
-WINDOW = cython.declare(Size, 64_000)
+# A panel's columns of padding stand over the next unknowns, or over this many zeros at the end.
+PADDING = cython.declare(Size, 3)
 
 
 @cython.final
 @cython.cclass
 class Substitution:
     order: Indices
-    fringe: cython.int
-    first: Indices
-    row_start: Indices
+    runs: Table
+    panels: Table
     rows: Indices
-    offset: Indices
-    store: Vector
+    entries: Vector
     reciprocals: Vector
-    work: Vector
-    fetched: cython.double  # keeps the compiler from dropping the scan
-    # Views of the right-hand sides in pivot order, and what to do to them between the sweeps.
-    single = cython.declare(object, visibility="readonly")
-    pair = cython.declare(object, visibility="readonly")
+    work = cython.declare(Vector, visibility="readonly")  # the right-hand sides, in pivot order
+    # What to call between the sweeps, for one right-hand side and for two.
     between = cython.declare(object, visibility="public")
-    between_pair = cython.declare(object, visibility="public")
 
-    def __init__(self, layout: Any, storage: Any, order: Indices) -> None:
-        """`order` may go on past the layout's pieces, with nodes that another solver handles."""
+    def __init__(self, layout: Any, factor: Any, order: Indices) -> None:
+        """`order` may go on past the layout's columns, with nodes that another solver handles."""
         self.order = order
-        self.fringe = layout.fringe
-        self.first = layout.first
-        self.row_start = layout.row_start
-        self.rows = layout.rows
-        self.offset = layout.offset
-        self.store = storage.entries
-        self.reciprocals = storage.reciprocals
-        self.pair = np.empty((len(order), 2))
-        self.work = self.pair.reshape(-1)
-        self.single = self.pair.reshape(-1)[: len(order)]
+        self.runs, self.panels, self.rows = layout.runs, layout.panels, layout.rows
+        self.entries, self.reciprocals = factor.entries, factor.reciprocals
+        self.work = np.empty(2 * (len(order) + PADDING))
 
     def solve(self, rhs: Strided) -> None:
-        x: cython.p_double = cython.address(self.work[0])
-        k: Size
-        if len(rhs) != len(self.order):
-            raise ValueError("the right-hand side has the wrong length")
-        for k in range(len(rhs)):
-            x[k] = rhs[self.order[k]]
-        _forward(self, x)
-        if self.between is not None:
-            self.between()
-        _backward(self, x)
-        for k in range(len(rhs)):
-            rhs[self.order[k]] = x[k]
+        self._solve(rhs, rhs, 1)
 
     def solve_pair(self, rhs1: Strided, rhs2: Strided) -> None:
-        x: cython.pointer[Pair] = cython.cast(cython.pointer[Pair], cython.address(self.work[0]))
+        self._solve(rhs1, rhs2, 2)
+
+    @cython.cfunc
+    @cython.inline
+    def _solve(self, rhs1: Strided, rhs2: Strided, sides: Size) -> cython.void:
+        x: cython.p_double = cython.address(self.work[0])
+        n: Size = len(self.order)
         k: Size
-        if len(rhs1) != len(self.order) or len(rhs2) != len(self.order):
+        if len(rhs1) != n or len(rhs2) != n:
             raise ValueError("a right-hand side has the wrong length")
-        for k in range(len(rhs1)):
-            x[k].a = rhs1[self.order[k]]
-            x[k].b = rhs2[self.order[k]]
-        _forward(self, x)
-        if self.between_pair is not None:
-            self.between_pair()
-        _backward(self, x)
-        for k in range(len(rhs1)):
-            rhs1[self.order[k]] = x[k].a
-            rhs2[self.order[k]] = x[k].b
+        for k in range(n):
+            x[sides * k] = rhs1[self.order[k]]
+            if sides == 2:
+                x[sides * k + 1] = rhs2[self.order[k]]
+        for k in range(sides * PADDING):
+            x[sides * n + k] = 0
+        for k in range(len(self.runs) - 1):
+            self._sweep_run(k, x, sides, True)
+        for k in range(len(self.panels)):
+            _forward_panel(self._block(k), x, sides)
+        if self.between is not None:
+            self.between[sides - 1]()
+        for k in range(len(self.panels) - 1, -1, -1):
+            _backward_panel(self._block(k), cython.address(self.reciprocals[0]), x, sides)
+        for k in range(len(self.runs) - 2, -1, -1):
+            self._sweep_run(k, x, sides, False)
+        for k in range(n):
+            rhs1[self.order[k]] = x[sides * k]
+            if sides == 2:
+                rhs2[self.order[k]] = x[sides * k + 1]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _block(self, s: Size) -> Block:
+        panel: Panel = cython.cast(cython.pointer[Panel], cython.address(self.panels[s, 0]))[0]
+        at: cython.p_double = cython.address(self.entries[panel.offset])
+        rows: cython.p_int = cython.address(self.rows[panel.row_start])
+        return Block(at, panel.stride, panel.width, rows, panel.height, panel.first)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _sweep_run(
+        self, run: Size, x: cython.p_double, sides: Size, forward: cython.bint
+    ) -> cython.void:
+        length: Size = self.runs[run, 1]
+        if length == 1:
+            self._sweep_columns(run, x, sides, forward, 1)
+        elif length == 2:
+            self._sweep_columns(run, x, sides, forward, 2)
+        elif length == 3:
+            self._sweep_columns(run, x, sides, forward, 3)
+        elif length == 4:
+            self._sweep_columns(run, x, sides, forward, 4)
+        else:
+            self._sweep_columns(run, x, sides, forward, length)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _sweep_columns(
+        self, run: Size, x: cython.p_double, sides: Size, forward: cython.bint, lanes: Size
+    ) -> cython.void:
+        start: Size = self.runs[run if forward else run + 1, 2]
+        column: cython.p_double = cython.address(self.entries[0]) + start
+        rows: cython.p_int = cython.address(self.rows[0]) + start
+        j: Size
+        if forward:
+            for j in range(self.runs[run, 0], self.runs[run + 1, 0]):
+                _forward_column(column, rows, x + sides * j, x, sides, lanes)
+                column += lanes
+                rows += lanes
+        else:
+            for j in range(self.runs[run + 1, 0] - 1, self.runs[run, 0] - 1, -1):
+                column -= lanes
+                rows -= lanes
+                _backward_column(column, rows, self.reciprocals[j], x + sides * j, x, sides, lanes)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _minus(x: Value, factor: cython.double, y: Value) -> Value:
-    if Value is Pair:
-        x.a -= factor * y.a
-        x.b -= factor * y.b
-    else:
-        x -= factor * y
-    return x
+def _forward_column(
+    column: cython.p_double,
+    rows: cython.p_int,
+    own: cython.p_double,
+    x: cython.p_double,
+    sides: Size,
+    lanes: Size,
+) -> cython.void:
+    x0: cython.double = own[0]
+    x1: cython.double = own[sides - 1]
+    i: Size
+    for i in range(lanes):
+        _subtract(x + sides * rows[i], column[i], x0, x1, sides)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _times(x: Value, factor: cython.double) -> Value:
-    if Value is Pair:
-        x.a *= factor
-        x.b *= factor
-    else:
-        x *= factor
-    return x
+def _backward_column(
+    column: cython.p_double,
+    rows: cython.p_int,
+    reciprocal: cython.double,
+    own: cython.p_double,
+    x: cython.p_double,
+    sides: Size,
+    lanes: Size,
+) -> cython.void:
+    """The sum runs upwards, so that the newest unknown is needed last."""
+    x0: cython.double = own[0] * reciprocal
+    x1: cython.double = own[sides - 1] * reciprocal
+    i: Size
+    for i in range(lanes - 1, -1, -1):
+        other: cython.p_double = x + sides * rows[i]
+        x0 -= column[i] * other[0]
+        x1 -= column[i] * other[sides - 1]
+    own[0], own[sides - 1] = x0, x1
 
 
 @cython.cfunc
+@cython.inline
 @cython.exceptval(check=False)
-def _forward(factor: Substitution, x: cython.pointer[Value]) -> cython.void:
-    """x = inverse(L) x."""
-    store: cython.p_double = cython.address(factor.store[0])
-    rows: cython.p_int = cython.address(factor.rows[0])
-    s: Size
+def _forward_panel(panel: Block, x: cython.p_double, sides: Size) -> cython.void:
+    """The triangle goes four columns at a time, and then the rows below it."""
+    left: Size
+    for left in range(0, panel.width, 4):
+        right: Size = min(left + 4, panel.width)
+        _sweep_corner(_part(panel, left, right, left), x, sides, True)
+        if right < panel.width:
+            _forward_rows(_part(panel, right, panel.width, left), x, sides, 4)
+    _sweep_below(panel, x, sides, True)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _backward_panel(
+    panel: Block, reciprocals: cython.p_double, x: cython.p_double, sides: Size
+) -> cython.void:
+    own: cython.p_double = x + sides * panel.first
+    left: Size
+    j: Size
+    for j in range(sides * panel.width):
+        own[j] *= reciprocals[panel.first + j // sides]
+    _sweep_below(panel, x, sides, False)
+    for left in range((panel.width - 1) & -4, -1, -4):
+        right: Size = min(left + 4, panel.width)
+        if right < panel.width:
+            _backward_rows(_part(panel, right, panel.width, left), x, sides, 4)
+        _sweep_corner(_part(panel, left, right, left), x, sides, False)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sweep_corner(
+    corner: Block, x: cython.p_double, sides: Size, forward: cython.bint
+) -> cython.void:
+    """A triangle of up to four rows."""
+    own: cython.p_double = x + sides * corner.first
+    step: Size
+    j: Size
+    for step in range(1, 4):
+        i: Size = step if forward else 4 - step
+        for j in range(3):
+            if j < i < corner.height:
+                entry: cython.double = corner.at[i * corner.stride + j]
+                known: cython.p_double = own + sides * (j if forward else i)
+                other: cython.p_double = own + sides * (i if forward else j)
+                _subtract(other, entry, known[0], known[sides - 1], sides)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _subtract(
+    x: cython.p_double, entry: cython.double, x0: cython.double, x1: cython.double, sides: Size
+) -> cython.void:
+    x[0] -= entry * x0
+    if sides == 2:
+        x[1] -= entry * x1
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _part(panel: Block, top: Size, bottom: Size, left: Size) -> Block:
+    at: cython.p_double = panel.at + top * panel.stride + left
+    return Block(at, panel.stride, 0, panel.rows + top, bottom - top, panel.first + left)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sweep_below(
+    panel: Block, x: cython.p_double, sides: Size, forward: cython.bint
+) -> cython.void:
+    left: Size = 0
+    while left < panel.stride:
+        part: Block = _part(panel, panel.width, panel.height, left)
+        room: Size = panel.stride - left
+        if room >= 32:
+            left += _sweep_rows(part, x, sides, forward, 32)
+        elif room >= 16:
+            left += _sweep_rows(part, x, sides, forward, 16)
+        elif room >= 8:
+            left += _sweep_rows(part, x, sides, forward, 8)
+        elif room >= 4:
+            left += _sweep_rows(part, x, sides, forward, 4)
+        elif room == 2:
+            left += _sweep_rows(part, x, sides, forward, 2)
+        else:
+            left += _sweep_rows(part, x, sides, forward, 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sweep_rows(
+    part: Block, x: cython.p_double, sides: Size, forward: cython.bint, lanes: Size
+) -> Size:
+    if forward:
+        _forward_rows(part, x, sides, lanes)
+    else:
+        _backward_rows(part, x, sides, lanes)
+    return lanes
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _forward_rows(part: Block, x: cython.p_double, sides: Size, lanes: Size) -> cython.void:
+    """x[rows] -= part · x[columns]."""
+    known = cython.declare(cython.double[64])
     i: Size
     j: Size
-    for s in range(factor.fringe):
-        known: Value = x[s]
-        for i in range(factor.row_start[s], factor.row_start[s + 1]):
-            x[rows[i]] = _minus(x[rows[i]], store[i], known)
-    fetched: Size = 0 if len(factor.store) > CACHED_ENTRIES else len(factor.store)
-    for s in range(factor.fringe, len(factor.first) - 1):
-        height: Size = factor.row_start[s + 1] - factor.row_start[s]
-        width: Size = factor.first[s + 1] - factor.first[s]
-        j = 0
-        while j < width:
-            at: Size = factor.offset[s] + j * height + j
-            if at > fetched:
-                fetched = at + WINDOW
-                _fetch(factor, at, fetched)
-            strip: Size = 4 if width - j >= 4 else min(width - j, 2)
-            _forward_strip(x, rows + factor.row_start[s] + j, store + at, height, height - j, strip)
-            j += strip
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _backward(factor: Substitution, x: cython.pointer[Value]) -> cython.void:
-    """x = inverse(D L') x. Sums run upwards, so that the newest unknowns are needed last."""
-    store: cython.p_double = cython.address(factor.store[0])
-    rows: cython.p_int = cython.address(factor.rows[0])
-    reciprocals: cython.p_double = cython.address(factor.reciprocals[0])
-    s: Size
-    i: Size
-    fetched: Size = len(factor.store) if len(factor.store) > CACHED_ENTRIES else 0
-    for s in range(len(factor.first) - 2, factor.fringe - 1, -1):
-        height: Size = factor.row_start[s + 1] - factor.row_start[s]
-        j: Size = factor.first[s + 1] - factor.first[s]
-        for i in range(factor.first[s], factor.first[s + 1]):
-            x[i] = _times(x[i], reciprocals[i])
-        while j:
-            strip: Size = 1 if j & 1 else 2 if j & 2 else 4
-            j -= strip
-            at: Size = factor.offset[s] + j * height + j
-            if at < fetched:
-                fetched = at - WINDOW
-                _fetch(factor, fetched, at + strip * height)
-            _backward_strip(
-                x, rows + factor.row_start[s] + j, store + at, height, height - j, strip
-            )
-    for s in range(factor.fringe - 1, -1, -1):
-        total: Value = _times(x[s], reciprocals[s])
-        for i in range(factor.row_start[s + 1] - 1, factor.row_start[s] - 1, -1):
-            total = _minus(total, store[i], x[rows[i]])
-        x[s] = total
+    for j in range(lanes):
+        known[j] = x[sides * (part.first + j)]
+        known[32 + j] = x[sides * (part.first + j) + sides - 1]
+    for i in range(part.height):
+        row: cython.p_double = part.at + i * part.stride
+        other: cython.p_double = x + sides * part.rows[i]
+        _subtract(other, 1, _dot(row, known, lanes), _dot(row, known + 32, lanes), sides)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _forward_strip(
-    x: cython.pointer[Value],
-    rows: cython.p_int,
-    c0: cython.p_double,
-    stride: Size,
-    height: Size,
-    width: Size,
-) -> cython.void:
-    """One, two or four columns, from their diagonal down. They share the scattered accesses."""
-    own: cython.pointer[Value] = x + rows[0]
-    x0: Value = own[0]
-    i: Size
-    if width == 1:
-        for i in range(1, height):
-            x[rows[i]] = _minus(x[rows[i]], c0[i], x0)
-        return
-    c1: cython.p_double = c0 + stride
-    x1: Value = _minus(own[1], c0[1], x0)
-    own[1] = x1
-    if width == 2:
-        for i in range(2, height):
-            x[rows[i]] = _minus(_minus(x[rows[i]], c0[i], x0), c1[i], x1)
-        return
-    c2: cython.p_double = c1 + stride
-    c3: cython.p_double = c2 + stride
-    x2: Value = _minus(_minus(own[2], c0[2], x0), c1[2], x1)
-    x3: Value = _minus(_minus(_minus(own[3], c0[3], x0), c1[3], x1), c2[3], x2)
-    own[2], own[3] = x2, x3
-    for i in range(4, height):
-        half: Value = _minus(_minus(x[rows[i]], c0[i], x0), c1[i], x1)
-        x[rows[i]] = _minus(_minus(half, c2[i], x2), c3[i], x3)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _backward_strip(
-    x: cython.pointer[Value],
-    rows: cython.p_int,
-    c0: cython.p_double,
-    stride: Size,
-    height: Size,
-    width: Size,
-) -> cython.void:
-    own: cython.pointer[Value] = x + rows[0]
-    x0: Value = own[0]
-    i: Size
-    if width == 1:
-        for i in range(height - 1, 0, -1):
-            x0 = _minus(x0, c0[i], x[rows[i]])
-        own[0] = x0
-        return
-    c1: cython.p_double = c0 + stride
-    x1: Value = own[1]
-    if width == 2:
-        for i in range(height - 1, 1, -1):
-            x0 = _minus(x0, c0[i], x[rows[i]])
-            x1 = _minus(x1, c1[i], x[rows[i]])
-    else:
-        c2: cython.p_double = c1 + stride
-        c3: cython.p_double = c2 + stride
-        x2: Value = own[2]
-        x3: Value = own[3]
-        for i in range(height - 1, 3, -1):
-            known: Value = x[rows[i]]
-            x0 = _minus(x0, c0[i], known)
-            x1 = _minus(x1, c1[i], known)
-            x2 = _minus(x2, c2[i], known)
-            x3 = _minus(x3, c3[i], known)
-        x2 = _minus(x2, c2[3], x3)
-        x1 = _minus(_minus(x1, c1[3], x3), c1[2], x2)
-        x0 = _minus(_minus(x0, c0[3], x3), c0[2], x2)
-        own[2], own[3] = x2, x3
-    own[1] = x1
-    own[0] = _minus(x0, c0[1], x1)
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _fetch(factor: Substitution, begin: Size, end: Size) -> cython.void:
-    total: cython.double = 0
+def _dot(a: cython.p_double, b: cython.p_double, lanes: Size) -> cython.double:
+    """Summed in the order of a vector's lanes, and then by halves."""
+    sums = cython.declare(cython.double[8])
+    j: Size
     k: Size
-    for k in range(max(begin, 0), min(end, len(factor.store)), 8):
-        total += factor.store[k]
-    factor.fetched = total
+    for j in range(min(lanes, 8)):
+        sums[j] = a[j] * b[j]
+    for k in range(8, lanes, 8):
+        for j in range(8):
+            sums[j] += a[k + j] * b[k + j]
+    for j in range(4 if lanes > 4 else 0):
+        sums[j] += sums[j + 4]
+    for j in range(2 if lanes > 2 else 0):
+        sums[j] += sums[j + 2]
+    return sums[0] + sums[1] if lanes > 1 else sums[0]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _backward_rows(part: Block, x: cython.p_double, sides: Size, lanes: Size) -> cython.void:
+    """x[columns] -= part' · x[rows]. Two rows at a time halve the chain of dependent sums."""
+    sums = cython.declare(cython.double[64])
+    i: Size
+    j: Size
+    for j in range(sides * lanes):
+        sums[j] = 0
+    for i in range(part.height - 1, -1, -2):
+        _add_rows(sums, part, x, i, sides, lanes)
+        if sides == 2:
+            _add_rows(sums + lanes, part, x + 1, i, sides, lanes)
+    for j in range(lanes):
+        x[sides * (part.first + j)] -= sums[j]
+        if sides == 2:
+            x[sides * (part.first + j) + 1] -= sums[lanes + j]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _add_rows(
+    sums: cython.p_double, part: Block, x: cython.p_double, i: Size, sides: Size, lanes: Size
+) -> cython.void:
+    """Rows i and i - 1. The row above a part is always there, and counts for nothing."""
+    row: cython.p_double = part.at + i * part.stride
+    lower: cython.double = x[sides * part.rows[i]]
+    upper: cython.double = x[sides * part.rows[i - 1]] * (i > 0)
+    j: Size
+    for j in range(lanes):
+        sums[j] += row[j] * lower + row[j - part.stride] * upper

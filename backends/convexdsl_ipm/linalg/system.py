@@ -1,6 +1,5 @@
 """A symmetric quasi-definite matrix, and the contract that its solvers keep."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,20 +18,28 @@ class Graph(NamedTuple):
     entries: Integers  # each edge's position in the lower triangle
 
 
-@dataclass(frozen=True, eq=False)
-class System:
+class Kinds(NamedTuple):
+    """What is known of each node's pivot."""
+
+    signs: NDArray[np.int8]
+    weak: Flags  # nodes whose diagonal is only regularisation, and so poor early pivots
+    bare: Flags  # weak nodes to whose diagonal no earlier pivot has added
+
+    def of(self, nodes: Integers) -> "Kinds":
+        return Kinds(self.signs.take(nodes), self.weak.take(nodes), self.bare.take(nodes))
+
+
+class System(NamedTuple):
     """All but the diagonal, which comes with each factorisation."""
 
     indptr: Integers  # the strict lower triangle, by columns
     indices: Integers
     values: Floats  # read again at each factorisation
-    signs: NDArray[np.int8]  # of the pivots
-    weak: Flags  # nodes whose diagonal is only regularisation, and so poor early pivots
-    bare: Flags  # weak nodes to whose diagonal no earlier pivot has added
+    kinds: Kinds
 
     @property
     def size(self) -> int:
-        return len(self.signs)
+        return len(self.indptr) - 1
 
 
 class Solver(Protocol):

@@ -114,3 +114,15 @@ def subtree_sums(parent: Indices, amounts: Any) -> Any:
         if parent[j] != NONE:
             total[parent[j]] += total[j]
     return result
+
+
+def column_totals(count: Indices) -> tuple[float, float]:
+    """The sum of these lengths, and of their squares."""
+    entries: cython.double = 0
+    squares: cython.double = 0
+    j: cython.int
+    for j in range(len(count)):
+        length: cython.double = count[j]
+        entries += length
+        squares += length * length
+    return entries, squares
