@@ -1,6 +1,6 @@
 """A result as text for a person: the verdict, then values and prices, with long arrays abridged."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from convexdsl.lowering.labelled import Answer, Labelled, Priced
 
 Entry = TypeVar("Entry")
 
+_FEW_ENTRIES = 3
 _MOST_NAMES = 40
 MEANINGS = {
     "infeasible": "no point satisfies the constraints",
@@ -91,7 +92,7 @@ def explanation_tables(why: Explanation) -> dict[str, list[Row]]:
     largest = sorted(why.repair.items(), key=lambda item: -abs(item[1]))
     total = number(sum(map(abs, why.repair.values())))
     tables = {
-        conflict: ([[name] for name in why.conflict[:MOST_ROWS]], len(why.conflict)),
+        conflict: _conflict_rows(why.conflict),
         f"the least repair changes right-hand sides by {total} in all": (
             [[name, "+" * (change > 0) + number(change)] for name, change in largest[:MOST_ROWS]],
             len(largest),
@@ -111,6 +112,19 @@ def explanation_tables(why: Explanation) -> dict[str, list[Row]]:
         for title, (rows, count) in tables.items()
         if rows
     }
+
+
+def _conflict_rows(names: Sequence[str]) -> tuple[list[Row], int]:
+    """The first rows, and how many there are. In a long conflict a large family takes one."""
+    families: dict[str, list[str]] = {}
+    for name in names:
+        families.setdefault(name.partition("[")[0], []).append(name)
+    rows: list[Row] = []
+    for entries in families.values():
+        if len(names) > MOST_ROWS and len(entries) > _FEW_ENTRIES:
+            entries = [f"{entries[0]} to {entries[-1]}: {len(entries):,} entries"]
+        rows += [[entry] for entry in entries]
+    return rows[:MOST_ROWS], len(rows)
 
 
 def _listing(table: tuple[str, list[Row]]) -> list[str]:

@@ -172,3 +172,8 @@ def test_an_exchange_file_is_explained_in_its_own_names(command, write):
 )
 def test_only_what_must_run_away_is_named(lines, rates):
     assert parse(lines).solve().to_dict()["runaway"] == pytest.approx(rates, rel=1e-4)
+
+
+def test_a_long_conflict_is_printed_by_family(command, write):
+    text = "var x[30]\nsubject to\n need: x >= 1\n budget: sum(x) <= 29"
+    assert "  need[1] to need[30]: 30 entries\n  budget\n" in command("solve", write(text)).out
