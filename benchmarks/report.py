@@ -69,6 +69,7 @@ class Report:
         )
         yield from self._failures()
         yield from self._worst_ratios(worst)
+        yield from self._memory(worst)
 
     def _charged(self, problem: str) -> float:
         run = self.ours[problem]
@@ -101,18 +102,28 @@ class Report:
                 expected = f"; expected {known.status} {known.objective}" if known else ""
                 yield f"  {run.problem:<24}{run.status} {run.objective}{expected}"
 
-    def _worst_ratios(self, count: int) -> Iterator[str]:
+    def _beside_fastest(self) -> list[tuple[Run, Run]]:
+        """Each of our right runs, with the fastest right peer's."""
         right = [run for run in self.runs if self.grades[run] == "right"]
         slowest_first = sorted(right, key=lambda run: -run.seconds)
         fastest = {run.problem: run for run in slowest_first if run.solver != OURS}
-        pairs = [
-            (r, fastest[r.problem]) for r in right if r.solver == OURS and r.problem in fastest
-        ]
+        return [(r, fastest[r.problem]) for r in right if r.solver == OURS and r.problem in fastest]
+
+    def _worst_ratios(self, count: int) -> Iterator[str]:
+        pairs = self._beside_fastest()
         pairs.sort(key=lambda pair: (pair[1].seconds + SHIFT) / (pair[0].seconds + SHIFT))
         if pairs[:count]:
             yield "\nOur worst times against the fastest right peer:"
         for ours, peer in pairs[:count]:
             yield f"  {ours.problem:<24}{_effort(ours)}   {peer.solver:<9}{_effort(peer)}"
+
+    def _memory(self, count: int) -> Iterator[str]:
+        sizes = [(a.megabytes or 0, b.megabytes or 0, b) for a, b in self._beside_fastest()]
+        sizes.sort(key=lambda size: -max(size[:2]))
+        if sizes[:count]:
+            yield "\nThe most memory, against the fastest right peer:"
+        for ours, theirs, peer in sizes[:count]:
+            yield f"  {peer.problem:<24}{ours:9.0f} MB   {peer.solver:<9}{theirs:9.0f} MB"
 
 
 def _effort(run: Run) -> str:

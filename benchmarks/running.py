@@ -1,5 +1,6 @@
 """One solver on one problem, in a forked process that is killed at the time limit."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -38,6 +39,8 @@ class Run:
 def run(name: str, problem: Problem, solver: str, limits: Limits) -> Run:
     import_module(SOLVERS[solver].module)  # here, so that each fork has it already
     gc.freeze()  # or a collection in the fork would copy every page
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)  # or the solver would reuse the reader's pages unseen
     failed = Run(name, solver, "limit", limits.seconds)
     context = multiprocessing.get_context("fork")
     inbox, outbox = context.Pipe(duplex=False)
