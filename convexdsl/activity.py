@@ -1,19 +1,27 @@
 """Says what is being done, to whoever shows progress."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 # Each is called with the phases under way, outermost first; with none when the work is over.
 watchers: list[Callable[[list[str]], None]] = []
 _phases: list[str] = []
 
 
-@contextmanager
-def doing(phase: str) -> Iterator[Callable[[str], None]]:
+def unheard(detail: str) -> None:
+    """What `doing` gives while nobody watches."""
+
+
+_UNWATCHED = nullcontext(unheard)
+
+
+def doing(phase: str) -> AbstractContextManager[Callable[[str], None]]:
     """Gives a function that adds the latest detail to the phase's name."""
-    if not watchers:
-        yield lambda _: None
-        return
+    return _watched(phase) if watchers else _UNWATCHED
+
+
+@contextmanager
+def _watched(phase: str) -> Iterator[Callable[[str], None]]:
     depth = len(_phases)
 
     def show(*texts: str) -> None:

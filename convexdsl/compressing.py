@@ -232,6 +232,39 @@ def _place_rows(
         starts[rows[k] + 1] = slot
 
 
+def times(matrix: "csr_array", vector: GivenVector) -> Floats:
+    """matrix @ vector for a canonical matrix, which SciPy takes microseconds to start."""
+    rows: _Rows = _Rows(matrix)
+    if len(vector) != matrix._shape[1]:
+        raise ValueError("the vector does not fit the matrix")
+    result = np.empty(len(rows.starts) - 1)
+    out: Vector = result
+    i: Size
+    k: Size
+    for i in range(len(out)):
+        total: cython.double = 0
+        for k in range(rows.starts[i], rows.starts[i + 1]):
+            total += rows.numbers[k] * vector[rows.indices[k]]
+        out[i] = total
+    return result
+
+
+def times_transposed(matrix: "csr_array", vector: GivenVector) -> Floats:
+    """matrix.T @ vector, likewise."""
+    rows: _Rows = _Rows(matrix)
+    if len(vector) != len(rows.starts) - 1:
+        raise ValueError("the vector does not fit the matrix")
+    result = np.zeros(matrix._shape[1])
+    out: Vector = result
+    i: Size
+    k: Size
+    for i in range(len(vector)):
+        if vector[i] != 0:
+            for k in range(rows.starts[i], rows.starts[i + 1]):
+                out[rows.indices[k]] += rows.numbers[k] * vector[i]
+    return result
+
+
 def column_counts(matrix: "csr_array") -> NDArray[np.int32]:
     result = np.zeros(matrix.shape[1], np.int32)
     counts: Indices = result

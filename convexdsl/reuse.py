@@ -1,36 +1,39 @@
 """Lets a stage of a small solve keep its work for the next solve that has the same inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Generic, TypeVar
+from operator import attrgetter, is_
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 from convexdsl.program import ConvexSet, Program
 
 Kept = TypeVar("Kept")
-Key = tuple[Any, ...] | None  # None matches nothing
+# From the names of some of a Program's fields, to a function of them whose results can be compared.
+Traits = Mapping[tuple[str, ...], Callable[..., Any]]
 
 # Past this many numbers, set-up is a small share of a solve, and not worth the memory to keep.
-_MOST_KEPT = 300_000
+_MOST_KEPT = 100_000
 
 
-def is_small(program: Program, beside: int = 0) -> bool:
-    """With this many other numbers beside it."""
-    entries = beside + len(program.matrix.data) + len(program.quadratic.data)
-    return 3 * (entries + program.rows + program.columns) <= _MOST_KEPT
+def is_small(program: Program) -> bool:
+    entries = len(program.matrix.data) + len(program.quadratic.data)
+    return entries + len(program.offset) + len(program.cost) <= _MOST_KEPT
 
 
-def key_of(*arrays: NDArray[Any]) -> Key:
-    """Equal for arrays of the same types with the same entries; None for large ones."""
-    if sum([array.size for array in arrays]) > _MOST_KEPT:
-        return None
-    return tuple([array.tobytes() for array in arrays])
+def key_of(*arrays: NDArray[Any]) -> list[bytes]:
+    """Equal for arrays of the same types with the same entries."""
+    return [array.tobytes() for array in arrays]
 
 
-def key_of_sets(sets: Sequence[ConvexSet]) -> Key:
+def key_of_pattern(matrix: Any) -> list[bytes]:
+    return key_of(matrix.indptr, matrix.indices)
+
+
+def key_of_sets(sets: Sequence[ConvexSet]) -> list[Any]:
     batches: Sequence[Any] = sets
-    return tuple([(type(batch), *_described(batch)) for batch in batches])
+    return [(type(batch), *_described(batch)) for batch in batches]
 
 
 def _described(batch: Any) -> list[Any]:
@@ -38,15 +41,35 @@ def _described(batch: Any) -> list[Any]:
     return [value if isinstance(value, int) else value.tobytes() for value in values]
 
 
-class Latest(Generic[Kept]):
-    """What was last made, and for which key."""
+class Likeness:
+    """Whether other programs have the traits of one. Fields that they share are not looked into.
 
-    _last: tuple[Key, Kept] | None = None
+    Traits are tested in order, so a later one may rely on the sizes that an earlier one fixed.
+    """
 
-    def get(self, key: Key, make: Callable[[], Kept]) -> Kept:
+    def __init__(self, program: Program, traits: Traits) -> None:
+        # With one name more, the getter gives a tuple even for one field.
+        readers = [(attrgetter(*names, "sets"), trait) for names, trait in traits.items()]
+        self._tests: list[Any] = [(read, trait, read(program)[:-1], []) for read, trait in readers]
+
+    def holds(self, program: Program) -> bool:
+        for read, trait, own, known in self._tests:
+            parts = read(program)
+            if not all(map(is_, parts, own)):
+                known[:] = known or [trait(*own)]
+                if trait(*parts[:-1]) != known[0]:
+                    return False
+        return True
+
+
+class Latest:
+    """What was last made, and from which objects."""
+
+    _last: tuple[tuple[Any, ...], Any] | None = None
+
+    def get(self, make: Callable[..., Kept], *sources: Any) -> Kept:
+        """make(*sources), unless these are the very objects of last time."""
         last = self._last
-        if last is not None and last[0] == key:
-            return last[1]
-        made = make()
-        self._last = None if key is None else (key, made)
-        return made
+        if last is None or not all(map(is_, sources, last[0])):
+            last = self._last = sources, make(*sources)
+        return last[1]

@@ -1,17 +1,22 @@
 """From any Program to the interior-point method and back."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from convexdsl.backend import Referee, Reformulation, Unsupported
+from convexdsl.cones import Semidefinite
 from convexdsl.cones.cone import Cone
-from convexdsl.program import Program
-from convexdsl.reuse import Latest
+from convexdsl.program import ConvexSet, Program
+from convexdsl.reuse import Latest, is_small
 from convexdsl_ipm.attempts import Attempts
 from convexdsl_ipm.driver import Ending
 from convexdsl_ipm.resolving import Resolver
-from convexdsl_ipm.semidefinite import has_blocks
-from convexdsl_ipm.strategy import STRATEGIES
+from convexdsl_ipm.strategy import STRATEGIES, Strategy
+
+if TYPE_CHECKING:
+    from convexdsl.lowering.conic import Expansion
+
+Sets = tuple[ConvexSet, ...]
 
 
 class InteriorPointBackend:
@@ -22,17 +27,18 @@ class InteriorPointBackend:
     def __init__(self, variant: str = "") -> None:
         if variant:
             raise Unsupported(f"the ipm backend has no variant '{variant}'")
-        self._expansion: Latest[Any] = Latest()
+        self._expansion: Expansion | None = None
+        self._strategies = Latest()
         self._resolver = Resolver()
 
     def solve(self, program: Program, referee: Referee) -> None:
         if program.integer is not None:
             raise Unsupported("the interior-point solver takes no integer variables")
-        cones = _as_cones(program, self._expansion)
-        polishing = _polishing(program, cones.program)
-        if self._resolver.settles(program, cones, referee, replace(STRATEGIES[0], **polishing)):
+        cones = self._as_cones(program)
+        first = self._strategies.get(_first_strategy, program.sets, cones.program.sets)
+        if self._resolver.settles(program, cones, referee, first):
             return
-        attempts = Attempts(cones, referee)
+        attempts, polishing = Attempts(cones, referee), _polishing(program.sets, cones.program.sets)
         for strategy in STRATEGIES:
             try:
                 if attempts.make(replace(strategy, **polishing)) is not Ending.STALLED:
@@ -44,25 +50,33 @@ class InteriorPointBackend:
         if not cones.program.sets:
             attempts.refute_by_least_violation()
 
+    def _as_cones(self, program: Program) -> Reformulation:
+        expansion = self._expansion
+        if expansion is None or not expansion.suits(program):
+            if _are_cones(program.sets):
+                return Reformulation.identity(program)
+            # Imported late, since it brings the compiler, which an exchange file doesn't need.
+            from convexdsl.lowering.conic import Expansion
 
-def _has_only_cones(program: Program) -> bool:
-    return all(isinstance(batch, Cone) for batch in program.sets)
+            expansion = Expansion(program)
+            self._expansion = expansion if is_small(program) else None
+        return expansion.applied(program)
 
 
-def _polishing(written: Program, conic: Program) -> dict[str, Any]:
+def _are_cones(sets: Sets) -> bool:
+    return all(isinstance(batch, Cone) for batch in sets)
+
+
+def _first_strategy(written: Sets, conic: Sets) -> Strategy:
+    return replace(STRATEGIES[0], **_polishing(written, conic))
+
+
+def _polishing(written: Sets, conic: Sets) -> dict[str, Any]:
     """A model with a 1-norm is solved for its zeros, and one with bounds for those that bind."""
-    if _has_only_cones(written):
+    if _are_cones(written):
         return {}
     from convexdsl.atoms.norms import Norm1
 
-    has_zeros = any(isinstance(batch, Norm1) for batch in written.sets)
-    return {"polish_cones": not has_blocks(conic), "seek_zeros": has_zeros}
-
-
-def _as_cones(program: Program, latest: Latest[Any]) -> Reformulation:
-    if _has_only_cones(program):
-        return Reformulation.identity(program)
-    # Imported late, since it brings the compiler, which an exchange file doesn't need.
-    from convexdsl.lowering.conic import conic
-
-    return conic(program, latest)
+    has_zeros = any(isinstance(batch, Norm1) for batch in written)
+    has_blocks = any(isinstance(batch, Semidefinite) for batch in conic)
+    return {"polish_cones": not has_blocks, "seek_zeros": has_zeros}

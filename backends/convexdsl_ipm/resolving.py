@@ -6,6 +6,7 @@ scratch finds too; anything else is left to such a solve.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from convexdsl.backend import Referee, Reformulation
 from convexdsl.cones.cone import Cone
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import starts
-from convexdsl.reuse import Key, is_small, key_of, key_of_sets
+from convexdsl.reuse import Likeness, Traits, is_small, key_of, key_of_pattern, key_of_sets
 from convexdsl_ipm.cones.protocol import Breakdown
 from convexdsl_ipm.driver import Ending, Run
 from convexdsl_ipm.measures import Measures
@@ -34,7 +35,8 @@ _LONGEST_REST = 32
 
 class Resolver:
     def __init__(self) -> None:
-        self._structure: Key = None
+        self._last: Program | None = None
+        self._likeness: Likeness | None = None
         self._workspace: _Workspace | None = None
         self._patience = _Patience()
 
@@ -44,9 +46,8 @@ class Resolver:
         """Whether the referee accepted an optimum. A limit on iterations, or a log of them, asks
         for the plain method."""
         program, settings = cones.program, referee.settings
-        before, self._structure = self._structure, _structure(program)
         workspace, self._workspace = self._workspace, None
-        if self._structure is None or self._structure != before:
+        if not self._is_familiar(program):
             return False
         if settings.max_iter is not None or settings.verbose or not self._patience.may_try():
             return False
@@ -56,18 +57,30 @@ class Resolver:
             self._workspace = workspace
         return self._patience.record(self._workspace is not None)
 
+    def _is_familiar(self, program: Program) -> bool:
+        """Whether it has the structure of the last one. A first solve only keeps its program."""
+        if self._last is not None:
+            self._likeness = self._likeness or Likeness(self._last, _traits(self._last))
+            if self._likeness.holds(program):
+                return True
+        self._last = program if is_small(program) and not has_blocks(program) else None
+        self._likeness = None
+        return False
 
-def _structure(program: Program) -> Key:
-    if not is_small(program) or has_blocks(program):
-        return None
-    matrix, quadratic = program.matrix, program.quadratic
-    lower = np.concatenate([program.lower, program.row_lower])
-    upper = np.concatenate([program.upper, program.row_upper])
-    limits = np.isinf(lower), np.isinf(upper), lower == upper, lower > upper
-    in_cones = matrix.data[matrix.indptr[program.linear_rows] :]
-    patterns = matrix.indptr, matrix.indices, quadratic.indptr, quadratic.indices
-    arrays = key_of(*patterns, *limits, in_cones)
-    return arrays and (arrays, key_of_sets(program.sets))
+
+def _traits(program: Program) -> Traits:
+    in_cones = program.matrix.indptr[program.linear_rows]
+    return {
+        ("sets",): key_of_sets,
+        ("matrix",): lambda matrix: (key_of_pattern(matrix), matrix.data[in_cones:].tobytes()),
+        ("quadratic",): key_of_pattern,
+        ("lower", "upper"): _kinds_of_limit,
+        ("row_lower", "row_upper"): _kinds_of_limit,
+    }
+
+
+def _kinds_of_limit(lower: Floats, upper: Floats) -> list[bytes]:
+    return key_of(np.isinf(lower), np.isinf(upper), lower == upper, lower > upper)
 
 
 def _own_columns(written: Program) -> int:
@@ -101,16 +114,24 @@ class _Workspace:
     def __init__(self, program: Program, strategy: Strategy, own_columns: int) -> None:
         self.own_columns = own_columns
         self._units = choose_units(program, strategy.trust_units)
-        self._entries = key_of(program.matrix.data, program.quadratic.data)
+        self._loaded = program
         self.stepper = Stepper(scale(program, self._units).program, 1, strategy)
         self.has_face = False  # whether the polisher holds the last optimum
         self.guessing = _Patience()
 
     def load(self, program: Program) -> Scaled:
         scaled = scale(program, self._units)
-        before, self._entries = self._entries, key_of(program.matrix.data, program.quadratic.data)
-        self.stepper.load(scaled.program, self._entries != before)
+        before, self._loaded = self._loaded, program
+        is_same = _same(before.matrix, program.matrix) and _same(
+            before.quadratic, program.quadratic
+        )
+        self.stepper.load(scaled.program, not is_same)
         return scaled
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Of two matrices with one pattern."""
+    return first is second or first.data.tobytes() == second.data.tobytes()
 
 
 class _Doubtful(Exception):

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from time import perf_counter
 
+from convexdsl.activity import unheard
 from convexdsl.backend import Progress
 
 
@@ -12,7 +12,7 @@ class IterationLog:
     """Keeps each iteration's progress, with the objective as written, and may print it."""
 
     def __init__(
-        self, sense: int, searching: bool, verbose: bool, tell: Callable[[str], None] | None = None
+        self, sense: int, searching: bool, verbose: bool, tell: Callable[[str], None] = unheard
     ) -> None:
         self._tell, self._started = tell, perf_counter()
         self._sense, self._searching, self._verbose = sense, searching, verbose
@@ -28,13 +28,11 @@ class IterationLog:
     def __call__(self, iteration: int, progress: Progress) -> None:
         objective, dual = self._sense * progress.objective, self._sense * progress.dual_objective
         seconds = perf_counter() - self._started
+        residuals = progress.primal_residual, progress.dual_residual
         self.history.append(
-            (
-                iteration,
-                replace(progress, objective=objective, dual_objective=dual, seconds=seconds),
-            )
+            (iteration, Progress(objective, dual, *residuals, progress.step, seconds))
         )
-        if self._tell:
+        if self._tell is not unheard:
             step = "node" if self._searching else "iteration"
             self._tell(f"at {step} {iteration:,}: objective {objective:.6g}, bound {dual:.6g}")
         if self._verbose:

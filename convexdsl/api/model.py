@@ -20,6 +20,7 @@ from convexdsl.formats import is_problem_file
 from convexdsl.importing import importing_sparingly
 from convexdsl.notebooks import Typeset
 from convexdsl.program import Program
+from convexdsl.reuse import Latest
 from convexdsl.settings import Settings, validated
 
 if TYPE_CHECKING:
@@ -63,14 +64,13 @@ class Model(Typeset):
     def __init__(self, compiler: Compiler, read_seconds: float) -> None:
         self._compiler = compiler
         self._read_seconds = read_seconds
-        self._memory = registry.Memory()
+        self._memory, self._settings = registry.Memory(), Latest()
 
     @property
     def parameters(self) -> tuple[str, ...]:
         """The names that may be given values."""
         return self._compiler.parameters
 
-    @importing_sparingly()
     def solve(
         self,
         values: Given | None = None,
@@ -98,12 +98,16 @@ class Model(Typeset):
         `sensitivity` may name the parameters whose derivatives are wanted however long they take.
         `workers` starts a local Dask cluster; a `scheduler`'s address or a `client` joins one.
         """
-        settings = validated(Settings(tol, max_iter, time_limit, threads, verbose, mip_gap, seed))
+        settings = self._settings.get(
+            _settings, tol, max_iter, time_limit, threads, verbose, mip_gap, seed
+        )
         movable = [repair] if isinstance(repair, str) else repair
         request = solving.Request(
             _given(values), backend, relax, explain, sensitivity, self._memory, movable
         )
-        with _on_cluster(settings, workers, scheduler, client) as settings:
+        if self._memory.is_brief and workers is scheduler is client is None:
+            return solving.solve(self._compiler, request, settings, self._read_seconds)[0]
+        with importing_sparingly(), _on_cluster(settings, workers, scheduler, client) as settings:
             return solving.solve(self._compiler, request, settings, self._read_seconds)[0]
 
     def sweep(
@@ -263,7 +267,11 @@ def _on_cluster(
         yield replace(settings, cluster=cluster)
 
 
+def _settings(*options: Any) -> Settings:
+    return validated(Settings(*options))
+
+
 def _given(values: Given | None) -> Given:
-    if values is None or isinstance(values, Mapping):
+    if values is None or isinstance(values, dict | Mapping):
         return values or {}
     raise ModelError(f"values must be a dict by parameter name, not a {type(values).__name__}")

@@ -12,6 +12,7 @@ from convexdsl.collector import collector_paused
 from convexdsl.cones.cone import Cone
 from convexdsl.errors import ModelError
 from convexdsl.program import Program
+from convexdsl.reuse import is_small
 from convexdsl.settings import Settings
 
 GROUP = "convexdsl.backends"
@@ -21,6 +22,7 @@ AUTOMATIC_FOR_LEARNING = "risk"
 # Searching every installed package for their entry points takes longer than a small solve.
 _AUTOMATIC_CLASSES = {AUTOMATIC: "InteriorPointBackend", AUTOMATIC_FOR_INTEGERS: "HighsBackend"}
 
+_BRIEF_SECONDS = 0.02
 _FEW_ENTRIES, _ENTRIES_A_ROW = 50_000, 20
 
 
@@ -63,6 +65,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.idle: dict[str, Backend] = {}  # taken out while it works, so threads never share one
+        self.is_brief = False  # whether the last solve took no time that anyone would notice
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memory, ()
@@ -78,7 +81,10 @@ def run(
     idle = memory.idle if memory and name == AUTOMATIC and not race else {}
     backend = race or idle.pop(name, None) or create(name)
     try:
-        outcome = judge(program, backend, settings, log)
+        is_brief = bool(memory and memory.is_brief and is_small(program))
+        outcome = judge(program, backend, settings, log, is_brief)
+        if memory:
+            memory.is_brief = outcome.solve_seconds < _BRIEF_SECONDS and is_small(program)
         if outcome.status != "limit":  # one that was cut off may still be at work
             idle[name] = backend
         return race.last if race else name, outcome
@@ -96,9 +102,10 @@ def run(
 
 def _may_be_learning(program: Program) -> bool:
     """A test that costs nothing: it is not small, and has functions but no cones of its own."""
-    large = program.matrix.nnz + _ENTRIES_A_ROW * program.rows >= _FEW_ENTRIES
-    functions = bool(program.sets) and not any(isinstance(batch, Cone) for batch in program.sets)
-    return large and functions and program.integer is None
+    large = len(program.matrix.data) + _ENTRIES_A_ROW * program.rows >= _FEW_ENTRIES
+    if not (large and program.sets and program.integer is None):
+        return False
+    return not any(isinstance(batch, Cone) for batch in program.sets)
 
 
 class _RiskFirst:

@@ -1,10 +1,10 @@
 """One solve from start to finish: compile, run a backend, read the answer and explain it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import nan
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from convexdsl import activity
 from convexdsl.api import integers, registry
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 _DIFFERENCE_TOL = 1e-9  # for optimal values that are subtracted from each other
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     given: Given
     backend: str
     relax: bool
@@ -63,7 +62,7 @@ def solve(
     if settings.cluster:
         from convexdsl.cluster.compiling import backend_for
 
-        request = replace(request, backend=backend_for(request.backend))
+        request = request._replace(backend=backend_for(request.backend))
     try:
         with activity.doing("compiling"):
             compiled, shards, warnings = within(
@@ -83,18 +82,13 @@ def solve(
 
     with activity.doing("solving") as tell:
         log = IterationLog(compiled.sense, program.integer is not None, settings.verbose, tell)
-        limited = replace(settings, time_limit=clock.left, shards=shards)
-        name, outcome = registry.run(program, request.backend, limited, log, request.memory)
+        if shards or settings.time_limit is not None:
+            settings = replace(settings, time_limit=clock.left, shards=shards)
+        name, outcome = registry.run(program, request.backend, settings, log, request.memory)
     if INTERRUPTED in outcome.warnings:
         clock.stop()
 
-    answer = Answer(None, {}, {}, {})
-    if outcome.x is not None:
-        least = outcome.objective if outcome.status == "optimal" else None
-        optimum = least and compiled.sense * least
-        answer = compiled.answer(outcome.x, outcome.y, outcome.z, optimum)
-    if shards:  # the objective that is compiled here lacks their rows
-        answer = Answer(None, answer.variables, answer.expressions, answer.constraints)
+    answer = _answer(compiled, outcome, bool(shards))
     fractional = integers.fractional_count(compiled.program, outcome) if request.relax else None
     warnings += [*integers.remarks(compiled.program, outcome, fractional, name), *outcome.warnings]
     inquiry = _Inquiry(compiled, program, outcome, settings, clock)
@@ -108,7 +102,7 @@ def solve(
         nodes=outcome.nodes,
         fractional=fractional,
         history=tuple(log.history),
-        **_figures(outcome, compiled.sense, answer),
+        **dict(zip(FIGURES, _figures(outcome, compiled.sense, answer), strict=True)),
         answer=answer,
         explanation=explanation,
         derivatives=sensitivity,
@@ -118,6 +112,17 @@ def solve(
         ),
     )
     return result, None if outcome.x is None or outcome.y is None else (outcome.x, outcome.y)
+
+
+def _answer(compiled: Compiled, outcome: Outcome, is_partial: bool) -> Answer:
+    """A partial objective lacks the rows that a cluster's workers hold."""
+    if outcome.x is None:
+        return Answer(None, {}, {}, {})
+    least = outcome.objective if outcome.status == "optimal" else None
+    answer = compiled.answer(outcome.x, outcome.y, outcome.z, least and compiled.sense * least)
+    if is_partial:
+        return Answer(None, answer.variables, answer.expressions, answer.constraints)
+    return answer
 
 
 def _compiled(
@@ -130,8 +135,7 @@ def _compiled(
     return compile_for(settings.cluster, compiler, request.given, bool(request.sensitivity))
 
 
-@dataclass(frozen=True)
-class _Inquiry:
+class _Inquiry(NamedTuple):
     """What is asked once the backend is done. Further solves go to the automatic one."""
 
     compiled: Compiled
@@ -198,16 +202,16 @@ class _Inquiry:
         return outcome
 
 
-def _figures(outcome: Outcome, sense: int, answer: Answer) -> dict[str, Any]:
-    figures = {name: getattr(outcome, name) for name in FIGURES}
-    objective, dual = (
-        None if value is None else sense * value + 0.0
-        for value in (outcome.objective, outcome.dual_objective)
-    )
+def _figures(outcome: Outcome, sense: int, answer: Answer) -> tuple[Any, ...]:
+    """In the order of `FIGURES`."""
+    objective, dual = outcome.objective, outcome.dual_objective
+    objective = None if objective is None else sense * objective + 0.0
+    dual = None if dual is None else sense * dual + 0.0
+    gap, relative_gap = outcome.gap, outcome.relative_gap
     # Short of the optimum, an epigraph's t is not yet the value of its function.
     if outcome.status != "optimal" and objective is not None and answer.objective is not None:
         objective = answer.objective
         if dual is not None:
-            figures["gap"] = abs(objective - dual)
-            figures["relative_gap"] = figures["gap"] / (max(abs(objective), abs(dual)) or 1.0)
-    return figures | {"objective": objective, "dual_objective": dual}
+            gap = abs(objective - dual)
+            relative_gap = gap / (max(abs(objective), abs(dual)) or 1.0)
+    return objective, dual, gap, relative_gap, outcome.primal_residual, outcome.dual_residual

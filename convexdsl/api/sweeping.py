@@ -79,7 +79,7 @@ class _PointSolver:
         self.first_error: ModelError | None = None
 
     def __call__(self, point: Point) -> Result:
-        request = replace(self._request, given={**self._request.given, **point})
+        request = self._request._replace(given={**self._request.given, **point})
         settings = replace(self.settings, time_limit=self.clock.left)
         try:
             result, start = solving.solve(self._compiler, request, settings, 0.0)

@@ -15,7 +15,6 @@ from convexdsl.api.symbolic_class import symbolic_class
 from convexdsl.convexity import certify
 from convexdsl.data.files import FilePath, read_bytes
 from convexdsl.errors import ModelError, Place, Source, Span
-from convexdsl.explaining.misfits import data_warnings
 from convexdsl.explaining.suspicions import suspicions
 from convexdsl.lowering.answer import check_lets, read_answer
 from convexdsl.lowering.binding import Binding, bind
@@ -84,7 +83,7 @@ class _CompiledText:
         return self._bound.model.unused_variables
 
     def data_warnings(self) -> list[str]:
-        return data_warnings(self._bound.values)
+        return self._bound.data_warnings
 
     def names(self) -> tuple[list[str], list[str]]:
         from convexdsl.api.naming import column_names, row_names
@@ -112,6 +111,7 @@ class TextCompiler:
             raise ModelError("the model is empty", Place(name), hint)
         self._open_ranks = self._document.open_ranks
         self._absolute_name = os.path.abspath(name)
+        self._folder = None if os.path.isabs(name) else os.getcwd()
         self._last_model: tuple[Any, model.Model] | None = None
         self._stager = Stager()
         self._dropped: tuple[str, ...] = ()
@@ -229,14 +229,14 @@ class TextCompiler:
             name: rank_of(_parsed(name, given[name])) for name in self._open_ranks if name in given
         }
         written = self._model(ranks)
-        return written, {
-            name: _parsed(name, value, written.parameters.get(name))
-            for name, value in given.items()
-        }
+        if Constant in map(type, given.values()):
+            declared = written.parameters
+            given = {n: _parsed(n, value, declared.get(n)) for n, value in given.items()}
+        return written, given
 
     def _model(self, ranks: dict[str, int]) -> model.Model:
         source, plain = self._document.source, self._plain
-        if os.path.abspath(source.name) != self._absolute_name:
+        if self._folder is not None and self._folder != os.getcwd():
             source = replace(source, name=self._absolute_name)  # the working folder has changed
         elif plain and all(len(plain.parameters[name].axes) == ranks[name] for name in ranks):
             return plain

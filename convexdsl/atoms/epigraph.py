@@ -82,23 +82,19 @@ class Epigraph(ABC):
         """Each member's value at each of its entries."""
         return values.repeat(self.lengths)
 
+    @np.errstate(all="ignore")
     def repair(self, point: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return self._join(*self.enter(point[self.t_rows], point[self.z_rows]))
+        return ragged.join(*self.enter(*ragged.split(point, self.lengths)), self.lengths)
 
+    @np.errstate(all="ignore")
     def repair_ray(self, direction: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return self._join(*self.recede(direction[self.t_rows], direction[self.z_rows]))
+        return ragged.join(*self.recede(*ragged.split(direction, self.lengths)), self.lengths)
 
+    @np.errstate(all="ignore")
     def repair_dual(self, multiplier: Floats) -> tuple[Floats, float]:
-        with np.errstate(all="ignore"):
-            w, u, conjugate = self.enter_dual(multiplier[self.t_rows], -multiplier[self.z_rows])
-            return self._join(w, -u), -float(conjugate.sum())
-
-    def _join(self, t: Floats, z: Floats) -> Floats:
-        rows = np.empty(len(t) + len(z))
-        rows[self.t_rows], rows[self.z_rows] = t, z
-        return rows
+        w, negated = ragged.split(multiplier, self.lengths)
+        w, u, conjugate = self.enter_dual(w, -negated)
+        return ragged.join(w, -u, self.lengths), -float(np.add.reduce(conjugate))
 
 
 class VectorEpigraph(Epigraph):
@@ -114,13 +110,16 @@ class VectorEpigraph(Epigraph):
 
     def conjugate(self, w: Floats, u: Floats) -> Floats:
         """(wf)*(u) at a point that `dual_moves` gave. As written, for a homogeneous f."""
-        return np.zeros_like(w)
+        return np.zeros(len(w))
 
     def enter(self, t: Floats, z: Floats) -> Pair:
         # Raising t last puts every candidate inside, however rough its move.
-        candidates = ((np.maximum(t, self.value(moved)), moved) for moved in self.moves(t, z))
-        plain_t, plain_z = plain = next(candidates)
-        if _is_rounding(plain, t, z) or not (others := list(candidates)):
+        moves = self.moves(t, z)
+        plain_z = next(moves)
+        plain_t = np.maximum(t, self.value(plain_z))
+        if _is_rounding(plain := (plain_t, plain_z), t, z):
+            return plain
+        if not (others := [(np.maximum(t, self.value(moved)), moved) for moved in moves]):
             return plain
         new_t, new_z = self._nearest(t, z, [plain, *others])
         # A tiny move of z must not excuse a large violation of f(z) ≤ t, as raising x from 0 would
@@ -153,11 +152,16 @@ class VectorEpigraph(Epigraph):
         return best_t, best_z
 
 
+def clipped(u: Floats, low: Floats | float, high: Floats) -> Floats:
+    """np.clip, which takes several times as long to start."""
+    return np.minimum(np.maximum(u, low), high)
+
+
 def _is_rounding(move: Pair, t: Floats, z: Floats) -> bool:
     """Whether a move is so small that no better one is worth looking for."""
-    return all(
-        new is old or (np.abs(new - old) <= _ROUNDING * np.abs(old)).all()
-        for new, old in zip(move, (t, z), strict=True)
+    new_t, new_z = move
+    return ragged.is_near(new_t, t, _ROUNDING) and (
+        new_z is z or ragged.is_near(new_z, z, _ROUNDING)
     )
 
 

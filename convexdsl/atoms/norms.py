@@ -1,5 +1,6 @@
 """Vector norms. The conjugate of each is zero where the dual norm of u is at most w."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -23,7 +24,7 @@ from convexdsl.atoms.atom import (
 )
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.atoms.conjugate import Conjugate
-from convexdsl.atoms.epigraph import Pair, VectorEpigraph
+from convexdsl.atoms.epigraph import Pair, VectorEpigraph, clipped
 from convexdsl.atoms.graph import Affine, Graph
 from convexdsl.program import Floats
 from convexdsl.ragged import Lengths
@@ -31,14 +32,12 @@ from convexdsl.ragged import Lengths
 
 def norm(entries: Floats, lengths: Lengths, p: Floats | float = 2.0) -> Floats:
     _check_order(p)
+    if np.equal(p, 2).all():
+        return ragged.norms(entries, lengths)
     magnitudes = np.abs(entries)
     if np.equal(p, 1).all():
         return ragged.totals(magnitudes, lengths)
-    # Dividing by a power of two near the largest entry is exact, and nothing overflows.
     peak = np.maximum(ragged.largest(magnitudes, lengths), 0)
-    if np.equal(p, 2).all():
-        unit = np.ldexp(0.5, np.frexp(peak)[1])
-        return unit * np.sqrt(ragged.totals((magnitudes / np.repeat(unit, lengths)) ** 2, lengths))
     orders = ragged.one_each(p, lengths)
     powers = ragged.quotient(magnitudes, np.repeat(peak, lengths)) ** np.repeat(orders, lengths)
     return peak * ragged.totals(powers, lengths) ** (1 / orders)
@@ -55,7 +54,7 @@ class Norm1(VectorEpigraph):
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
         limit = self.spread(w)
-        yield w, np.clip(u, -limit, limit)
+        yield w, clipped(u, -limit, limit)
 
     def ramp(self) -> Ramp:
         return Ramp.of(int(self.lengths.sum()), -1.0, 1.0, 0.0)
@@ -67,19 +66,21 @@ class Norm1(VectorEpigraph):
 
 
 class _Norm(VectorEpigraph):
-    @property
-    def order(self) -> Floats | float:
-        return 2.0
-
-    def value(self, z: Floats) -> Floats:
-        return norm(z, self.lengths, self.order)
+    @abstractmethod
+    def dual_norm(self, u: Floats) -> Floats: ...
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
-        length = norm(u, self.lengths, 1 / (1 - 1 / self.order))
+        length = self.dual_norm(u)
         yield w, u * self.spread(np.where(length > w, w / length, 1))
 
 
 class Norm2(_Norm):
+    def value(self, z: Floats) -> Floats:
+        return ragged.norms(z, self.lengths)
+
+    def dual_norm(self, u: Floats) -> Floats:
+        return self.value(u)
+
     def gradient(self, z: Floats) -> Floats:
         return ragged.quotient(z, self.spread(self.value(z)))
 
@@ -88,9 +89,11 @@ class Norm2(_Norm):
 
 
 class NormInf(_Norm):
-    @property
-    def order(self) -> float:
-        return np.inf
+    def value(self, z: Floats) -> Floats:
+        return np.maximum(ragged.largest(np.abs(z), self.lengths), 0)
+
+    def dual_norm(self, u: Floats) -> Floats:
+        return self.totals(np.abs(u))
 
     def gradient(self, z: Floats) -> Floats:
         largest = np.abs(z) == self.spread(self.value(z))
@@ -113,9 +116,11 @@ class NormP(_Norm):
 
     orders: Floats
 
-    @property
-    def order(self) -> Floats:
-        return self.orders
+    def value(self, z: Floats) -> Floats:
+        return norm(z, self.lengths, self.orders)
+
+    def dual_norm(self, u: Floats) -> Floats:
+        return norm(u, self.lengths, 1 / (1 - 1 / self.orders))
 
     def graph(self, graph: Graph, t: Affine, z: Affine) -> None:
         shares = graph.free(len(z))

@@ -26,7 +26,7 @@ from convexdsl.atoms.atom import (
 )
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.atoms.conjugate import Conjugate
-from convexdsl.atoms.epigraph import Pair, VectorEpigraph
+from convexdsl.atoms.epigraph import Pair, VectorEpigraph, clipped
 from convexdsl.atoms.graph import Affine, Graph
 from convexdsl.program import Floats
 from convexdsl.ragged import Lengths
@@ -39,7 +39,7 @@ class Hinge(VectorEpigraph):
         return np.maximum(z, 0)
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
-        yield w, np.clip(u, 0, w)
+        yield w, clipped(u, 0, w)
 
     def ramp(self) -> Ramp:
         return Ramp.of(len(self.lengths), 0.0, 1.0, 0.0)
@@ -92,7 +92,7 @@ class SumLargest(VectorEpigraph):
         return sum_largest(z, self.lengths, self.counts)
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
-        u = np.clip(u, 0, self.spread(w))
+        u = clipped(u, 0, self.spread(w))
         missing = self.counts * w - self.totals(u)
         room = np.where(self.spread(missing > 0), self.spread(w) - u, u)
         total_room = self.totals(room)

@@ -23,14 +23,14 @@ from convexdsl.atoms.atom import (
 )
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.atoms.conjugate import Conjugate
-from convexdsl.atoms.epigraph import Pair, Penalty, VectorEpigraph
+from convexdsl.atoms.epigraph import Pair, Penalty, VectorEpigraph, clipped
 from convexdsl.atoms.graph import Affine, Graph
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices, Lengths, quotient
 
 
 def sum_squares(entries: Floats, lengths: Lengths) -> Floats:
-    return ragged.totals(entries**2, lengths)
+    return ragged.totals(entries * entries, lengths)
 
 
 def _shrunk(z: Floats, lengths: Lengths, limit: Floats) -> Floats:
@@ -54,7 +54,11 @@ class SumSquares(Penalty):
         return np.maximum(t, 0), np.zeros_like(z)
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
-        yield w, np.where(self.spread(np.isfinite(self.conjugate(w, u))), u, 0)
+        is_finite = np.isfinite(self.conjugate(w, u))
+        yield (
+            w,
+            u if np.count_nonzero(is_finite) == len(w) else np.where(self.spread(is_finite), u, 0),
+        )
 
     def conjugate(self, w: Floats, u: Floats) -> Floats:
         return quotient(self.value(u), 4 * w)
@@ -74,8 +78,13 @@ class SumSquares(Penalty):
 
 
 def huber(x: Floats, threshold: Floats | float = 1.0) -> Floats:
-    inner = np.minimum(np.abs(x), _checked_threshold(threshold))
-    return inner * (2 * np.abs(x) - inner)
+    return _huber(x, _checked_threshold(threshold))
+
+
+def _huber(x: Floats, threshold: Floats | float) -> Floats:
+    size = np.abs(x)
+    inner = np.minimum(size, threshold)
+    return inner * (2 * size - inner)
 
 
 def _checked_threshold(threshold: Floats | float) -> Floats | float:
@@ -91,14 +100,14 @@ class Huber(Penalty):
     thresholds: Floats  # M
 
     def value(self, z: Floats) -> Floats:
-        return huber(z, self.thresholds)
+        return _huber(z, self.thresholds)
 
     def recede(self, t: Floats, z: Floats) -> Pair:
         return np.maximum(t, 2 * self.thresholds * np.abs(z)), z
 
     def dual_moves(self, w: Floats, u: Floats) -> Iterator[Pair]:
         limit = 2 * self.thresholds * w
-        yield w, np.clip(u, -limit, limit)
+        yield w, clipped(u, -limit, limit)
 
     def conjugate(self, w: Floats, u: Floats) -> Floats:
         return quotient(u**2, 4 * w)

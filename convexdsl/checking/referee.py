@@ -29,14 +29,21 @@ _RESERVED_BYTES = 24 << 20
 
 
 def judge(
-    program: Program, backend: Backend, settings: Settings, log: Log | None = None
+    program: Program,
+    backend: Backend,
+    settings: Settings,
+    log: Log | None = None,
+    is_brief: bool = False,
 ) -> Outcome:
-    """`log` is called with each iteration's number and progress. Ctrl-C counts as a limit."""
+    """`log` is called with each iteration's number and progress. Ctrl-C counts as a limit.
+
+    `is_brief` says that a program like this one took milliseconds.
+    """
     referee = (_Referee if program.integer is None else _IntegerReferee)(program, settings, log)
     try:
         # A small program has no long calls to wait for, and a profiler follows one thread.
         size = len(program.matrix.data) + len(program.quadratic.data) + program.rows
-        if size < _SMALL or sys.getprofile():
+        if size < _SMALL or (is_brief and settings.time_limit is None) or sys.getprofile():
             backend.solve(program, referee)
         else:
             promptly(lambda: _solve_large(program, backend, referee), settings.time_limit)

@@ -123,12 +123,12 @@ def model_and_values(options: Namespace) -> "tuple[Model, dict[str, Any]]":
     if limit is None or not limit >= 0:
         return _read(options)
     clock = Clock(limit)
-    found = within(limit, lambda: _read(options))
+    with activity.doing("reading"):
+        found = within(limit, lambda: _read(options))
     options.time_limit = clock.left
     return found
 
 
-@activity.doing("reading")
 def _read(options: Namespace) -> "tuple[Model, dict[str, Any]]":
     """`--set` overrides `--data`, and a later one of either overrides an earlier one."""
     from convexdsl.api.model import load

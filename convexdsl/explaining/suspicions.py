@@ -1,13 +1,12 @@
 """Warnings about a model that can be solved, but may not be what was meant."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import log10
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from convexdsl.compressing import magnitudes
-from convexdsl.program import Floats
 
 if TYPE_CHECKING:
     from convexdsl.api.compiled import Compiled
@@ -24,32 +23,30 @@ def suspicions(compiled: "Compiled") -> Iterator[str]:
         subject = f"the variable {names} is" if len(unused) == 1 else f"the variables {names} are"
         yield f"{subject} not used by the objective or any constraint"
     yield from compiled.data_warnings()
-    matrix, cost = compiled.program.matrix, compiled.program.cost
-
-    def in_rows(entry: int) -> str:
-        row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
-        owner = compiled.row_name(row, "") or "a function's argument"
-        return f"on {_column_name(compiled, matrix.indices[entry])} in {owner}"
-
-    yield from _span("coefficients", matrix.data, in_rows)
-    yield from _span(
-        "the objective's coefficients", cost, lambda entry: f"on {_column_name(compiled, entry)}"
-    )
-
-
-def _span(subject: str, numbers: Floats, place: Callable[[int], str]) -> Iterator[str]:
-    smallest, largest = magnitudes(numbers)
-    if largest / _WIDEST_SPAN < smallest:
-        return
-    least, most = (int(np.argmax(np.abs(numbers) == size)) for size in (smallest, largest))
-    yield (
-        f"{subject} span {log10(largest) - log10(smallest):.0f} orders of magnitude, "
-        f"from {numbers[least]:.3g} {place(least)} to {numbers[most]:.3g} {place(most)}; "
-        "other units may give a more accurate answer"
-    )
+    for subject, numbers, place in (
+        ("coefficients", compiled.program.matrix.data, _in_rows),
+        ("the objective's coefficients", compiled.program.cost, _on_column),
+    ):
+        smallest, largest = magnitudes(numbers)
+        if largest / _WIDEST_SPAN >= smallest:
+            least, most = (int(np.argmax(np.abs(numbers) == size)) for size in (smallest, largest))
+            yield (
+                f"{subject} span {log10(largest) - log10(smallest):.0f} orders of magnitude, "
+                f"from {numbers[least]:.3g} {place(compiled, least)} "
+                f"to {numbers[most]:.3g} {place(compiled, most)}; "
+                "other units may give a more accurate answer"
+            )
 
 
-def _column_name(compiled: "Compiled", column: int) -> str:
+def _in_rows(compiled: "Compiled", entry: int) -> str:
+    matrix = compiled.program.matrix
+    row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
+    owner = compiled.row_name(row, "") or "a function's argument"
+    return f"{_on_column(compiled, matrix.indices[entry])} in {owner}"
+
+
+def _on_column(compiled: "Compiled", column: int) -> str:
     from convexdsl.explaining.families import column_names
 
-    return next(iter(column_names(compiled.variable_columns(), np.array([column]))), "a function")
+    names = column_names(compiled.variable_columns(), np.array([column]))
+    return f"on {next(iter(names), 'a function')}"

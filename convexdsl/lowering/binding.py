@@ -16,6 +16,7 @@ from convexdsl.lowering.constraints import Stated
 from convexdsl.lowering.evaluator import blaming
 from convexdsl.lowering.expansion import Expander
 from convexdsl.lowering.layout import Layout, Placed
+from convexdsl.lowering.misfits import data_warnings
 from convexdsl.lowering.values import Values
 from convexdsl.model import Expr, Model, Number
 from convexdsl.program import Program
@@ -53,6 +54,10 @@ class Binding:
     @cached_property
     def problem_class(self) -> str:
         return problem_class(self.program)
+
+    @cached_property
+    def data_warnings(self) -> list[str]:
+        return data_warnings(self.values)
 
     @cached_property
     def _owners(self) -> dict[int, list[Stated]]:

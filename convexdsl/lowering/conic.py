@@ -6,38 +6,37 @@ the new program's. So x comes back through X, and multipliers come back through 
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from convexdsl import ragged
 from convexdsl.atoms.epigraph import Epigraph, Penalty
 from convexdsl.atoms.graph import Affine, Cones, Graph, Weighted, stack
 from convexdsl.backend import Reformulation
-from convexdsl.compressing import Triplets, compress, sandwich
+from convexdsl.compressing import Triplets, compress, sandwich, times, times_transposed
 from convexdsl.cones import Exponential, Power, RotatedSecondOrder, SecondOrder, Semidefinite
-from convexdsl.lowering.uses import Uses, structure
+from convexdsl.lowering.uses import Uses
 from convexdsl.program import ConvexSet, Floats, Program
 from convexdsl.ragged import Indices
-from convexdsl.reuse import Latest, key_of
-from convexdsl.sparse import sparse_matrix, with_entries
+from convexdsl.reuse import Latest, Likeness
+from convexdsl.sparse import from_parts, sparse_matrix, with_entries
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def conic(program: Program, latest: Latest[Any] | None = None) -> Reformulation:
-    """An equivalent program whose sets are cones, with at most one batch of each kind.
+# A graph that was scaled by one program's constants is kept while they stay within this factor.
+_DRIFT = 8
 
-    `latest` keeps T and X for the next program of the same structure.
-    """
+
+def conic(program: Program) -> Reformulation:
+    """An equivalent program whose sets are cones, with at most one batch of each kind."""
     kinds = [type(batch) for batch in program.sets]
     if len(set(kinds)) == len(kinds) and not any(issubclass(kind, Epigraph) for kind in kinds):
         return Reformulation.identity(program)
-    if latest is None:
-        return _Expansion(program).applied(program)
-    expansion = latest.get(structure(program), lambda: _Expansion(program))
-    return (expansion if expansion.suits(program) else _Expansion(program)).applied(program)
+    return Expansion(program).applied(program)
 
 
 def class_of_sets(program: Program) -> str:
@@ -129,13 +128,14 @@ def _cone_batches(graph: Graph) -> tuple[tuple[ConvexSet, ...], Affine]:
     return sets, stack([rows for cones, _ in kinds for rows in cones.rows])
 
 
-class _Expansion:
+class Expansion:
     """T and X, and where each weight goes: all that holds for every program of one structure."""
 
     def __init__(self, original: Program) -> None:
         self._uses, self._height = Uses(original), original.rows
         graph, self._penalised = _trace(original, self._uses)
-        self._sized_for = key_of(*_constants(original)) if graph.uses_magnitudes else ()
+        self._first = original
+        self._scales = self._uses.scales(original) if graph.uses_magnitudes else None
         self._direct_owners, self._direct_rows, added_squares = self._place_squares(graph)
         self._replaced_rows, replacements = self._place_definitions(graph)
         self._gone_rows = np.concatenate(
@@ -145,19 +145,26 @@ class _Expansion:
         self._kept = np.delete(np.arange(original.columns), self._gone_columns)
         self._width = len(self._kept) + graph.slots - original.rows
         self._to_original = self._column_map(replacements)
-        self._costs = self._to_original.T
-        if graph.costs:
-            self._costs = self._costs + self._by_weight(graph.costs)
+        self._added_costs = self._by_weight(graph.costs) if graph.costs else None
         self._curvature = _Curvature(
             original.quadratic, self._kept, self._square_map(added_squares)
         )
         self._lower = np.concatenate([np.zeros(0), *graph.lower])
         self._place_rows(graph, original.linear_rows)
-        self._matrices: Latest[tuple[csr_array, csr_array]] = Latest()
+        self._objectives, self._bounds = Latest(), Latest()
+        self._matrices, self._limits = Latest(), Latest()
 
     def suits(self, program: Program) -> bool:
-        """A graph that was scaled by one program's constants is for those constants alone."""
-        return not self._sized_for or self._sized_for == key_of(*_constants(program))
+        if not self._likeness.holds(program):
+            return False
+        if self._scales is None:
+            return True
+        scales = self._uses.scales(program)
+        return bool(((scales <= _DRIFT * self._scales) & (self._scales <= _DRIFT * scales)).all())
+
+    @cached_property
+    def _likeness(self) -> Likeness:
+        return Likeness(self._first, self._uses.traits())
 
     def _place_squares(self, graph: Graph) -> tuple[Indices, Indices, Weighted]:
         """The squared rows that are multiples of a column, with their t's, and the new columns.
@@ -217,7 +224,7 @@ class _Expansion:
         factors = (uses.factor[rows] * mapping.data[terms]) ** 2
         slots = mapping.indices[terms] - len(self._kept) + self._height
         direct = self._direct_owners, factors * Affine.of_slots(slots)
-        return 2 * self._by_weight([direct, added])
+        return self._by_weight([(owners, 2.0 * z) for owners, z in (direct, added)])
 
     def _place_rows(self, graph: Graph, linear_rows: int) -> None:
         self._sets, cone_rows = _cone_batches(graph)
@@ -227,7 +234,6 @@ class _Expansion:
         self._of_rows = sparse_matrix(
             rows.entries[old], rows.slots[old], rows.coefficients[old], (count, self._height)
         )
-        self._to_rows = self._of_rows.T
         self._of_added = sparse_matrix(
             rows.entries[~old],
             self._column_of(rows.slots[~old]),
@@ -240,48 +246,65 @@ class _Expansion:
         self._room = np.where(added < sum(map(len, graph.equations)), 0, np.inf)
 
     def applied(self, original: Program) -> Reformulation:
-        matrix, transposed = self._matrices.get(
-            key_of(original.matrix.data), lambda: self._expanded(original.matrix)
-        )
-        offset = self._of_rows @ original.offset + self._constants
-        limits = -offset[self._added_rows]
-        offset[: self._added_rows.stop] = 0
-        kept, added, integer = self._kept, len(self._lower), original.integer
+        """A part that comes from the same objects as last time is the same object."""
+        limits = original.offset, original.row_lower, original.row_upper
+        bounds = original.lower, original.upper, original.integer
+        quadratic, cost = self._objectives.get(self._objective, original.quadratic, original.cost)
+        lower, upper, integer = self._bounds.get(self._bounded, *bounds)
         program = Program(
-            quadratic=self._curvature.of(original),
-            cost=self._costs @ original.cost,
-            constant=original.constant,
-            lower=np.concatenate([original.lower[kept], self._lower]),
-            upper=np.concatenate([original.upper[kept], np.full(added, np.inf)]),
-            matrix=matrix,
-            offset=offset,
-            row_lower=np.concatenate([original.row_lower, limits]),
-            row_upper=np.concatenate([original.row_upper, limits + self._room]),
-            sets=self._sets,
-            integer=None if integer is None else np.pad(integer[kept], (0, added)),
+            quadratic,
+            cost,
+            original.constant,
+            lower,
+            upper,
+            self._matrices.get(self._expanded, original.matrix),
+            *self._limits.get(self._limited, *limits),
+            self._sets,
+            integer,
         )
         return Reformulation(
             program,
-            solution=partial(self._solution, original, transposed),
-            farkas=lambda y: self._priced(self._to_rows @ y, transposed, 0 * original.cost),
+            solution=partial(self._solution, original),
+            farkas=lambda y: self._priced(
+                times_transposed(self._of_rows, y), original.matrix, 0 * original.cost
+            ),
             ray=partial(self._ray, original),
         )
 
-    def _expanded(self, matrix: "csr_array") -> tuple["csr_array", "csr_array"]:
-        """The new matrix, and the old one's transpose for the way back."""
-        return sandwich(self._of_rows, matrix, self._to_original, self._of_added), matrix.T
+    def _objective(self, quadratic: "csr_array", cost: Floats) -> tuple["csr_array", Floats]:
+        new_cost = times_transposed(self._to_original, cost)
+        if self._added_costs is not None:
+            new_cost += times(self._added_costs, cost)
+        return self._curvature.of(quadratic, cost), new_cost
 
-    def _solution(
-        self, original: Program, transposed: "csr_array", x: Floats, y: Floats
-    ) -> tuple[Floats, Floats]:
-        x, y, uses = self._to_original @ x, self._to_rows @ y, self._uses
+    def _bounded(self, lower: Floats, upper: Floats, integer: Any) -> tuple[Floats, Floats, Any]:
+        kept, added = self._kept, len(self._lower)
+        return (
+            np.concatenate([lower[kept], self._lower]),
+            np.concatenate([upper[kept], np.full(added, np.inf)]),
+            None if integer is None else np.pad(integer[kept], (0, added)),
+        )
+
+    def _limited(
+        self, offset: Floats, lower: Floats, upper: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        offset = times(self._of_rows, offset) + self._constants
+        limits = -offset[self._added_rows]
+        offset[: self._added_rows.stop] = 0
+        return offset, np.concatenate([lower, limits]), np.concatenate([upper, limits + self._room])
+
+    def _expanded(self, matrix: "csr_array") -> "csr_array":
+        return sandwich(self._of_rows, matrix, self._to_original, self._of_added)
+
+    def _solution(self, original: Program, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        x, y = times(self._to_original, x), times_transposed(self._of_rows, y)
         if self._penalised:
-            rows = original.matrix @ x + original.offset
+            rows, column = times(original.matrix, x) + original.offset, self._uses.column
             for part in self._penalised:
-                x[uses.column[part.t_rows]] = part.batch.value(rows[part.z_rows])
-            weights = original.cost[uses.column[self._direct_owners]]
-            y[self._direct_rows] = -2 * weights * rows[self._direct_rows]
-        return x, self._priced(y, transposed, original.cost)
+                x[column[part.t_rows]] = part.batch.value(rows[part.z_rows])
+            if len(direct := self._direct_rows):
+                y[direct] = -2 * original.cost[column[self._direct_owners]] * rows[direct]
+        return x, self._priced(y, original.matrix, original.cost)
 
     def _ray(self, original: Program, direction: Floats) -> Floats:
         direction = self._to_original @ direction
@@ -291,36 +314,40 @@ class _Expansion:
             direction[self._uses.column[part.t_rows]] = slopes
         return direction
 
-    def _priced(self, y: Floats, transposed: "csr_array", cost: Floats) -> Floats:
+    def _priced(self, y: Floats, matrix: "csr_array", cost: Floats) -> Floats:
         """Prices each row t whose column is gone, from that column's stationarity."""
         if len(self._gone_rows):
-            y[self._gone_rows] += (cost - transposed @ y)[self._gone_columns]
+            y[self._gone_rows] += (cost - times_transposed(matrix, y))[self._gone_columns]
         return y
-
-
-def _constants(program: Program) -> tuple[Floats, ...]:
-    """All that magnitudes are read from."""
-    return program.matrix.data, program.offset, program.row_lower, program.row_upper, program.upper
 
 
 class _Curvature:
     """The new P: the old one, none of whose columns is gone, and the squares on the diagonal."""
 
     def __init__(self, quadratic: "csr_array", kept: Indices, squares: "csr_array") -> None:
-        old, width = quadratic.tocoo(), squares.shape[0]
-        places = np.zeros(quadratic.shape[0], int)
+        places, width = np.zeros(quadratic.shape[0], int), squares.shape[0]
         places[kept] = np.arange(len(kept))
+        rows, columns = places[ragged.owners(np.diff(quadratic.indptr))], places[quadratic.indices]
         squared = np.diff(squares.indptr).nonzero()[0]
         # Each entry's number tells its origins: 1 for the old P, 2 for a square, 3 for both.
         parts = [
-            Triplets(places[old.row], places[old.col], np.ones(old.nnz)),
+            Triplets(rows, columns, np.ones(len(rows))),
             Triplets(squared, squared, np.full(len(squared), 2.0)),
         ]
-        self._pattern, self._squares = compress(parts, (width, width)), squares[squared]
-        self._is_old, self._is_square = self._pattern.data != 2, self._pattern.data != 1
+        self._pattern = pattern = compress(parts, (width, width))
+        self._old = np.flatnonzero(pattern.data != 2)
+        # From the costs to the new P's entries.
+        lengths = np.zeros(len(pattern.data) + 1, np.int32)
+        lengths[1:][pattern.data != 1] = np.diff(squares.indptr)[squared]
+        shape = len(pattern.data), squares.shape[1]
+        self._squares = from_parts(
+            squares.data, squares.indices, lengths.cumsum(dtype=np.int32), shape
+        )
 
-    def of(self, original: Program) -> "csr_array":
-        entries = np.zeros(len(self._is_old))
-        entries[self._is_old] = original.quadratic.data
-        entries[self._is_square] += self._squares @ original.cost
+    def of(self, quadratic: "csr_array", cost: Floats) -> "csr_array":
+        if not len(self._pattern.data):
+            return self._pattern
+        entries = times(self._squares, cost)
+        if len(self._old):
+            entries[self._old] += quadratic.data
         return with_entries(self._pattern, entries)

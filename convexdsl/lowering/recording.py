@@ -70,7 +70,7 @@ class Recording:
         self._shared = vars(bound) | {name: getattr(bound, name) for name in _Replayed.SHARED}
         for name in ("program", "values", "layout"):
             del self._shared[name]
-        self._class: Latest[str] = Latest()
+        self._class = Latest()
         self._player = tape.finished()
 
     def replay(self, written: model.Model, overrides: Mapping[str, Any]) -> Binding | None:
@@ -114,7 +114,7 @@ class Recording:
 class _Replayed(Binding):
     """Its values and layout are made if they are needed, which for most solves they are not."""
 
-    SHARED = ("model", "variables", "declared_columns", "is_light")
+    SHARED = ("model", "variables", "declared_columns", "is_light", "data_warnings")
     _recording: Recording
     _cells: Floats
 
@@ -131,9 +131,7 @@ class _Replayed(Binding):
     @property
     def problem_class(self) -> str:  # type: ignore[override]
         """The guards keep the pattern and the weights' signs, so only other sets can change it."""
-        recording = self._recording
-        key = () if self.program.sets is recording._bound.program.sets else None
-        return recording._class.get(key, lambda: problem_class(self.program))
+        return self._recording._class.get(lambda _: problem_class(self.program), self.program.sets)
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]

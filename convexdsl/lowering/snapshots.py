@@ -62,10 +62,17 @@ def _taken(given: Any, is_thorough: bool) -> Snapshot:
             return Snapshot(given, _never, is_large=True)
         return Snapshot(given, lambda new: new is given and _checksums(new) == sums, True)
     value = given.copy() if is_array else given
-    describe = _contents if kind is np.ndarray else _pickled
-    if (known := describe(given) if is_small else None) is None:
+    if kind is np.ndarray:
+        form, contents = (given.shape, given.dtype), given.tobytes()
+        return Snapshot(
+            value,
+            lambda new: (
+                type(new) is kind and (new.shape, new.dtype) == form and new.tobytes() == contents
+            ),
+        )
+    if (known := _pickled(given) if is_small else None) is None:
         return Snapshot(value, _never, not is_small)
-    return Snapshot(value, lambda new: type(new) is kind and describe(new) == known)
+    return Snapshot(value, lambda new: type(new) is kind and _pickled(new) == known)
 
 
 def _never(_: Any) -> bool:
@@ -76,10 +83,6 @@ def _size(given: Any) -> int:
     if isinstance(size := getattr(given, "size", None), int | np.integer):
         return int(size)
     return len(given) if isinstance(given, Sized) else 0
-
-
-def _contents(array: Any) -> tuple[Any, ...] | None:
-    return (array.shape, array.dtype, array.tobytes()) if array.size <= _LARGEST_COPY else None
 
 
 def _pickled(given: Any) -> bytes | None:

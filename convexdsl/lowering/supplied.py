@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 def rank_of(given: Any) -> int:
     """The rank that a value gives to a parameter that was declared without axes."""
+    if isinstance(given, float | int):
+        return 0
     if isinstance(given, Path):
         if shards.is_pattern(given):
             return shards.pattern_rank(given, None)

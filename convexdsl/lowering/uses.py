@@ -4,32 +4,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from convexdsl.atoms.epigraph import Epigraph
-from convexdsl.compressing import column_counts
+from convexdsl.compressing import column_counts, magnitudes
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import Indices
-from convexdsl.reuse import Key, is_small, key_of, key_of_sets
-
-
-def structure(program: Program) -> Key:
-    """Equal for programs whose `Uses` differ only in their magnitudes and the sizes of costs."""
-    matrix, quadratic = program.matrix, program.quadratic
-    if not (is_small(program) and len(matrix.data)):
-        return None
-    starts, single = matrix.indptr, _single_rows(program)
-    t_columns = matrix.indices.take(starts[_t_rows(program)], mode="clip")
-    patterns = starts, matrix.indices, quadratic.indptr, quadratic.indices
-    facts = single, matrix.data[starts[:-1][single]], program.cost[t_columns] > 0
-    arrays = key_of(*patterns, *facts, np.isinf(program.lower), np.isinf(program.upper))
-    integer = None if program.integer is None else program.integer.tobytes()
-    return arrays and (arrays, integer, key_of_sets(program.sets))
-
-
-def _single_rows(program: Program) -> NDArray[np.bool_]:
-    starts = program.matrix.indptr
-    return (starts[1:] - starts[:-1] == 1) & (program.offset == 0)
+from convexdsl.reuse import Traits, key_of_pattern, key_of_sets
 
 
 def _t_rows(program: Program) -> Indices:
@@ -69,10 +49,39 @@ class Uses:
         return self._of_single_rows(self._program.matrix.data, 0.0)
 
     def _of_single_rows(self, entries: Any, otherwise: float) -> Any:
-        program = self._program
-        single, found = _single_rows(program), np.full(program.rows, otherwise)
-        found[single] = entries[program.matrix.indptr[:-1][single]]
+        starts, found = self._program.matrix.indptr, np.full(self._program.rows, otherwise)
+        single = (starts[1:] - starts[:-1] == 1) & (self._program.offset == 0)
+        found[single] = entries[starts[:-1][single]]
         return found
+
+    def traits(self) -> Traits:
+        """Programs that share these differ here only in magnitudes and the sizes of costs."""
+        starts, t_columns = self._program.matrix.indptr, self._t_columns
+        short, factors = (
+            np.flatnonzero(starts[1:] - starts[:-1] == 1),
+            starts[:-1][self.column >= 0],
+        )
+        return {
+            ("sets",): key_of_sets,
+            ("quadratic",): key_of_pattern,
+            ("matrix",): lambda matrix: (key_of_pattern(matrix), _picked(matrix.data, factors)),
+            ("offset",): lambda offset: (offset[short] == 0).tobytes(),
+            ("cost",): lambda cost: (cost[t_columns] > 0).tobytes(),
+            ("lower", "upper"): lambda *bounds: [np.isinf(b[t_columns]).tobytes() for b in bounds],
+            ("integer",): lambda integer: integer is not None and integer.tobytes(),
+        }
+
+    @cached_property
+    def _limiting_rows(self) -> Indices:
+        matrix, linear = self._program.matrix, self._program.linear_rows
+        found = np.flatnonzero(np.isin(matrix.indices[: matrix.indptr[linear]], self._t_columns))
+        return np.unique(np.searchsorted(matrix.indptr, found, side="right") - 1)
+
+    def scales(self, program: Program) -> Floats:
+        """For a program with these traits, a few numbers that its magnitudes move with."""
+        rows = self._limiting_rows
+        peaks = [magnitudes(numbers)[1] for numbers in (program.offset, program.matrix.data)]
+        return np.abs(np.concatenate([peaks, program.row_lower[rows], program.row_upper[rows]]))
 
     def magnitudes(self) -> Floats:
         """The size that the constants suggest for each row; 0 if none."""
@@ -80,6 +89,11 @@ class Uses:
         sizes[_t_rows(self._program)] = 0
         sizes[self._t_rows] = _upper_limits(self._program, self._t_columns)[self._t_columns]
         return sizes
+
+
+def _picked(entries: Floats, places: Indices) -> bytes:
+    """Safe before it is known that the pattern is the same."""
+    return entries.take(places, mode="clip").tobytes() if len(entries) else b""
 
 
 def _upper_limits(program: Program, t_columns: Indices) -> Floats:

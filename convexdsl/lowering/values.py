@@ -124,7 +124,8 @@ class Values:
         return not any(taken.is_large for taken in self.snapshots.values())
 
     def files_are_unchanged(self) -> bool:
-        return all(sources.version(path) == known for path, known in self._versions.items())
+        versions = self._versions
+        return not versions or all(sources.version(path) == versions[path] for path in versions)
 
     def _changes_from(self, previous: "Values") -> set[str]:
         old, new = previous.overrides, self.overrides

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, repeat
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,7 @@ class Player:
 
     def play(self, cells: Floats) -> bool:
         """Fills in the cells. False if the record does not hold for their inputs."""
-        return all(step(cells) for step in self.steps)
+        return all(map(call, self.steps, repeat(cells)))
 
 
 def reader(numbers: NDArray[Any], cells: Cells) -> Callable[[Floats], Any]:
