@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Strategy:
     presolve: bool = True
+    thrifty: bool = False  # no presolve for a small program with little to remove
     trust_units: bool = False  # only level the largest entries
     stable_order: bool = False  # columns before equations, whatever it costs
     fold_cones: bool = True  # cones on single columns leave the system
@@ -19,7 +20,7 @@ class Strategy:
 
 
 STRATEGIES = (
-    Strategy(),
+    Strategy(thrifty=True),
     Strategy(stable_order=True, start_size=1e8, leaning=30, overlap=False),
     Strategy(
         presolve=False,

@@ -4,9 +4,11 @@
 from typing import Any
 
 import cython
+import numpy as np
 from cython.cimports.libc.math import fabs, isinf
 
 from convexdsl_ipm.presolve import layout
+from convexdsl_ipm.presolve.layout import Layout
 from convexdsl_ipm.presolve.workspace import Workspace
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -18,6 +20,20 @@ PLAIN = cython.declare(cython.int, layout.PLAIN)
 FAR = cython.declare(cython.double, 1e9)
 # Each slack copies its row to the tape, so a row gives up only a few.
 SLACKS_PER_ROW = cython.declare(cython.int, 4)
+
+
+def lone_columns(lines: Layout) -> int:
+    """Counts the plain columns with at most one entry, from the rows' entries."""
+    crossing: cython.const[cython.int][::1] = lines.crossing
+    roles: Flags = lines.roles
+    seen: Flags = np.zeros(roles.shape[0], np.uint8)  # one bit for once, and one for twice
+    entry: cython.Py_ssize_t
+    for entry in range(crossing.shape[0]):
+        seen[crossing[entry]] = seen[crossing[entry]] << 1 & 2 | 1
+    count: cython.int = 0
+    for j in range(roles.shape[0]):
+        count += (seen[j] < 2) & (roles[j] == PLAIN)
+    return count
 
 
 @cython.final

@@ -6,13 +6,18 @@ import numpy as np
 
 from convexdsl.backend import Reformulation
 from convexdsl.program import Floats, Program
-from convexdsl_ipm.presolve.columns import ColumnRules
+from convexdsl_ipm.presolve.columns import ColumnRules, lone_columns
 from convexdsl_ipm.presolve.layout import Layout, lay_out
-from convexdsl_ipm.presolve.parallel import merge_parallel, parallel_rows
+from convexdsl_ipm.presolve.parallel import count_parallel_rows, merge_parallel
 from convexdsl_ipm.presolve.postsolve import finish
 from convexdsl_ipm.presolve.rows import RowRules
 from convexdsl_ipm.presolve.substitution import Substitution
 from convexdsl_ipm.presolve.workspace import Workspace
+
+# A sparse solve repays presolve once this many reductions, and one for so many lines, are in sight.
+_FEW, _LINES_PER_PROSPECT = 20, 64
+_LARGE = 100_000  # entries and lines; beyond, a factorisation may cost far more than a pass
+_WORTH_A_ROUND = 0.03  # the share of the lines that merging must change
 
 
 @dataclass(frozen=True)
@@ -23,14 +28,15 @@ class Presolved(Reformulation):
     found_ray: Floats | None = None
 
 
-def presolve(program: Program, minimal: bool = False) -> Presolved:
+def presolve(program: Program, minimal: bool = False, thrifty: bool = False) -> Presolved:
     """A smaller program with no fixed column, no empty or free linear row and no crossed limits.
 
-    The sets must be cones. `minimal` does nothing more than that promise needs.
+    The sets must be cones. `minimal` does nothing more than that promise needs. `thrifty` leaves a
+    small program alone if the reductions in sight would save less time than they take.
     """
     lines, same = lay_out(program), Reformulation.identity(program)
     is_crossed = bool(np.count_nonzero(lines.lower > lines.upper))
-    if not (is_crossed or _may_shrink(lines, minimal)):
+    if not (is_crossed or _is_promising(lines, minimal, thrifty)):
         return Presolved(program, same.solution, same.farkas, same.ray)
     work = Workspace(lines)
     if is_crossed:
@@ -45,15 +51,21 @@ def presolve(program: Program, minimal: bool = False) -> Presolved:
     return Presolved(reduced, back.solution, back.farkas, back.ray, farkas, work.ray)
 
 
-def _may_shrink(lines: Layout, minimal: bool) -> bool:
-    """With no plain column to move, the rows tell, before the matrix is copied."""
+def _is_promising(lines: Layout, minimal: bool, thrifty: bool) -> bool:
+    """Judged on the program's own arrays. With no plain column to move, the rows tell exactly."""
     columns = lines.columns
-    return bool(
-        (not minimal and np.count_nonzero(lines.roles) < columns)
-        or np.count_nonzero(lines.lower[:columns] == lines.upper[:columns])
-        or RowRules(lines, minimal).would_apply()
-        or (not minimal and parallel_rows(lines))
-    )
+    if np.count_nonzero(lines.lower[:columns] == lines.upper[:columns]):
+        return True
+    if minimal:
+        return RowRules(lines, minimal).prospects(1) > 0
+    thrifty = thrifty and len(lines.value) + len(lines.size) < _LARGE
+    if not thrifty and np.count_nonzero(lines.roles) < columns:
+        return True
+    enough = _FEW + len(lines.size) // _LINES_PER_PROSPECT if thrifty else 1
+    missing = enough - RowRules(lines, minimal).prospects(enough)
+    if missing > 0:
+        missing -= lone_columns(lines)
+    return missing <= 0 or count_parallel_rows(lines) >= missing
 
 
 def _reduce(work: Workspace, minimal: bool) -> None:
@@ -68,9 +80,11 @@ def _reduce(work: Workspace, minimal: bool) -> None:
             rows.apply(work, work.changed_rows())
 
     settle()
-    if minimal:
-        return
-    merge_parallel(work)
-    settle()
-    Substitution(work, rows).sweep()
-    settle()
+    while not minimal:
+        Substitution(work, rows).sweep()
+        settle()
+        changes = work.changes
+        merge_parallel(work)
+        settle()
+        if work.changes - changes <= _WORTH_A_ROUND * len(work.lines.size):
+            return

@@ -20,7 +20,7 @@ GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
 # A new entry in a long line shifts many others, so all such moves share a budget.
-MOVES_PER_PLACE = cython.declare(cython.longlong, 64)
+MOVES_PER_PLACE = cython.declare(cython.longlong, 128)
 
 
 @cython.final
@@ -41,7 +41,7 @@ class Matrix:
         entries: cython.Py_ssize_t = len(lines.value)
         if 2 * entries >= INT_MAX:
             raise MemoryError("the matrix has too many entries")
-        capacity: cython.Py_ssize_t = min(5 * entries + 16 * len(lines.size), INT_MAX)
+        capacity: cython.Py_ssize_t = min(5 * entries // 2 + 16 * len(lines.size), INT_MAX)
         crossing, value = np.empty(capacity, np.int32), np.empty(capacity)
         crossing[:entries], value[:entries] = lines.crossing, lines.value
         self.crossing, self.value = lines.crossing, lines.value = crossing, value
@@ -182,6 +182,17 @@ class Matrix:
 @cython.exceptval(check=False)
 def _generous(length: cython.longlong, added: cython.longlong) -> cython.longlong:
     return length + length // 2 + added + 2
+
+
+def renumbered(size: Indices) -> Integers:
+    """Each line's place among those that are left, or -1."""
+    result = np.empty(size.shape[0], np.int32)
+    places: Indices = result
+    count: cython.int = 0
+    for line in range(size.shape[0]):
+        places[line] = count if size[line] >= 0 else -1
+        count += size[line] >= 0
+    return result
 
 
 def gathered(

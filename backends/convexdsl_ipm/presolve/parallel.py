@@ -23,46 +23,75 @@ PLAIN = cython.declare(cython.int, layout.PLAIN)
 SPREAD = cython.declare(cython.ulonglong, 0x9E3779B97F4A7C15)
 # A hash reads only this many entries of a line, so that a dense block costs little.
 HASHED_ENTRIES = cython.declare(cython.int, 24)
+RELATIVES = cython.declare(cython.int, 8)
 
 
-def parallel_rows(lines: Layout) -> list[tuple[int, int, float]]:
-    return _Multiples(lines).among(lines.columns, lines.linear_end)
+def count_parallel_rows(lines: Layout) -> int:
+    return len(_Multiples(lines).among(lines.columns, lines.linear_end)[0])
 
 
 def merge_parallel(work: Workspace) -> None:
     work.matrix.tidy()
     lines = work.lines
-    rows, columns = parallel_rows(lines), _Multiples(lines).among(0, lines.columns)
-    _merge_columns(work, columns)
-    for i, kept, ratio in rows:
+    multiples: _Multiples = _Multiples(lines)
+    rows = multiples.among(lines.columns, lines.linear_end)
+    _Trades(work).make(*multiples.among(0, lines.columns))
+    for i, kept, ratio in zip(*(part.tolist() for part in rows), strict=True):
         work.merge_rows(i, kept, ratio)
 
 
-def _merge_columns(work: Workspace, multiples: list[tuple[int, int, float]]) -> None:
-    """Where the costs are not in the same ratio, trading one column for the other pays, and may
-    drive one of them to a bound."""
-    size: Indices = work.lines.size
-    cost: Vector = work.lines.cost
-    lower: Vector = work.lines.lower
-    upper: Vector = work.lines.upper
-    j: cython.int
-    kept: cython.int
-    ratio: float
-    for j, kept, ratio in multiples:
-        if size[kept] < 0:
-            continue
-        extra_cost: float = cost[j] - ratio * cost[kept]
+@cython.final
+@cython.cclass
+class _Trades:
+    """Where the costs of parallel columns are not in the same ratio, trading one for the other
+    pays, and may drive one of them to a bound."""
+
+    work: Workspace
+    size: Indices
+    cost: Vector
+    lower: Vector
+    upper: Vector
+
+    def __init__(self, work: Workspace) -> None:
+        self.work, lines = work, work.lines
+        self.size, self.cost = lines.size, lines.cost
+        self.lower, self.upper = lines.lower, lines.upper
+
+    def make(self, columns: Indices, firsts: Indices, ratios: Vector) -> None:
+        """Each column meets the first of its family, and then the latest few that are left."""
+        if not columns.shape[0]:
+            return
+        # For a family's first column, its latest survivor; for a survivor, the one before it.
+        earlier: cython.int[::1] = np.zeros(self.cost.shape[0], np.int32)  # a place plus one
+        k: cython.int
+        for k in range(columns.shape[0]):
+            j: cython.int = columns[k]
+            self._trade(j, firsts[k], ratios[k])
+            other: cython.int = earlier[firsts[k]] - 1
+            for _ in range(RELATIVES):
+                if other < 0 or self.size[j] < 0:
+                    break
+                self._trade(j, columns[other], ratios[k] / ratios[other])
+                other = earlier[columns[other]] - 1
+            if self.size[j] >= 0:
+                earlier[j], earlier[firsts[k]] = earlier[firsts[k]], k + 1
+
+    @cython.cfunc
+    def _trade(self, j: cython.int, kept: cython.int, ratio: float) -> cython.void:
+        if self.size[kept] < 0:
+            return
+        extra_cost: float = self.cost[j] - ratio * self.cost[kept]
         move = -1.0 if extra_cost > 0 else 1.0
-        stop: float = upper[j] if move > 0 else lower[j]
-        kept_stop: float = lower[kept] if move * ratio > 0 else upper[kept]
-        if fabs(extra_cost) <= ROUNDING * fabs(cost[j]):
-            work.merge_columns(j, kept, ratio)
+        stop: float = self.upper[j] if move > 0 else self.lower[j]
+        kept_stop: float = self.lower[kept] if move * ratio > 0 else self.upper[kept]
+        if fabs(extra_cost) <= ROUNDING * fabs(self.cost[j]):
+            self.work.merge_columns(j, kept, ratio)
         elif isinf(stop) and isinf(kept_stop):
-            work.descend({j: move, kept: -move * ratio})
+            self.work.descend({j: move, kept: -move * ratio})
         elif isinf(kept_stop):
-            work.fix(j, stop)
+            self.work.fix(j, stop)
         elif isinf(stop):
-            work.fix(kept, kept_stop)
+            self.work.fix(kept, kept_stop)
 
 
 @cython.final
@@ -80,14 +109,18 @@ class _Multiples:
         self.start, self.size, self.roles = lines.start, lines.size, lines.roles
         self.crossing, self.value = lines.crossing, lines.value
 
-    def among(self, first: cython.int, last: cython.int) -> list[tuple[int, int, float]]:
-        """Each line that is a multiple of an earlier one, with that one and the ratio."""
+    def among(self, first: cython.int, last: cython.int) -> tuple:
+        """The lines that are multiples of earlier ones, their families' firsts, and the ratios."""
         slots: Key = 1
         for line in range(first, last):
             slots += 2 * self._is_eligible(line)
         # A slot holds the low half of a key, and then its line plus one.
         table: cython.uint[:, ::1] = np.zeros((slots, 2), np.uint32)
-        found = []
+        found = np.empty(slots // 2, np.int32), np.empty(slots // 2, np.int32), np.empty(slots // 2)
+        multiples: cython.int[::1] = found[0]
+        firsts: cython.int[::1] = found[1]
+        ratios: cython.double[::1] = found[2]
+        count: cython.int = 0
         for line in range(first, last):
             if not self._is_eligible(line):
                 continue
@@ -98,8 +131,9 @@ class _Multiples:
             if not table[slot, 1]:
                 table[slot, 0], table[slot, 1] = key, line + 1
             elif (ratio := self._ratio(line, table[slot, 1] - 1)) != 0:
-                found.append((line, table[slot, 1] - 1, ratio))
-        return found
+                multiples[count], firsts[count], ratios[count] = line, table[slot, 1] - 1, ratio
+                count += 1
+        return tuple(part[:count] for part in found)
 
     @cython.cfunc
     @cython.inline

@@ -1,6 +1,7 @@
 """The reduced program that a workspace holds, and the way back from it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,12 @@ from convexdsl.checking.sums import dot, product
 from convexdsl.program import Floats, Integers, Program
 from convexdsl.sparse import from_parts
 from convexdsl_ipm.presolve.layout import Layout
-from convexdsl_ipm.presolve.matrix import gathered
+from convexdsl_ipm.presolve.matrix import gathered, renumbered
 from convexdsl_ipm.presolve.tape import Tape
 from convexdsl_ipm.presolve.workspace import Workspace
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _Lines = NDArray[np.intp]
 
@@ -57,12 +61,10 @@ def finish(original: Program, work: Workspace) -> tuple[Program, Postsolve]:
     work.tape.close()
     lines, fixed = work.lines, np.asarray(work.fixed)
     is_kept = lines.size >= 0
-    columns, rows = is_kept[: lines.columns].nonzero()[0], is_kept.nonzero()[0]
-    rows = rows[len(columns) :]
+    columns = is_kept[: lines.columns].nonzero()[0]
+    rows = is_kept[lines.columns :].nonzero()[0] + lines.columns
     linear = rows[: len(rows) - len(lines.cone_rows)]
-    places = np.empty(lines.columns, np.int32)
-    places.fill(-1)
-    places[columns] = np.arange(len(columns))
+    places = renumbered(lines.size[: lines.columns])
 
     entries, indices, starts = gathered(
         lines.start[rows], lines.end[rows], lines.crossing, lines.value, places
@@ -75,11 +77,7 @@ def finish(original: Program, work: Workspace) -> tuple[Program, Postsolve]:
         if len(quadratic.data):
             pull = product(quadratic, fixed)[0]
             cost, constant = cost + pull, constant + dot(fixed, pull)[0] / 2
-        edges = quadratic.indptr
-        parts = gathered(
-            edges[columns], edges[1:][columns], quadratic.indices, quadratic.data, places
-        )
-        quadratic = from_parts(*parts, (len(columns), len(columns)))
+        quadratic = _restricted(quadratic, columns, places)
     reduced = Program(
         quadratic=quadratic,
         cost=cost[columns],
@@ -93,6 +91,14 @@ def finish(original: Program, work: Workspace) -> tuple[Program, Postsolve]:
         sets=original.sets,
     )
     return reduced, Postsolve(original, work.tape, fixed, columns, linear, lines.cone_rows)
+
+
+def _restricted(quadratic: "csr_array", columns: _Lines, places: Integers) -> "csr_array":
+    edges, shape = quadratic.indptr, (len(columns), len(columns))
+    if not len(quadratic.data):
+        return from_parts(quadratic.data, quadratic.indices, edges[: len(columns) + 1], shape)
+    parts = gathered(edges[columns], edges[1:][columns], quadratic.indices, quadratic.data, places)
+    return from_parts(*parts, shape)
 
 
 def _place_cone_rows(lines: Layout, starts: Integers, offset: Floats, linear: int) -> Integers:

@@ -16,6 +16,7 @@ Flags: Any = cython.typedef(cython.uchar[::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
 CONFLICT = cython.declare(cython.double, tolerances.CONFLICT)
+PLAIN = cython.declare(cython.int, layout.PLAIN)
 IN_MATRIX_VARIABLE = cython.declare(cython.int, layout.IN_MATRIX_VARIABLE)
 
 # What a row is found to be. The last three come with a sign, which is + for its lower limit.
@@ -56,11 +57,19 @@ class RowRules:
         self.crossing, self.value, self.roles = lines.crossing, lines.value, lines.roles
         self.lower, self.upper, self.terms = lines.lower, lines.upper, lines.terms
 
-    def would_apply(self) -> bool:
-        i = self.columns
-        while i < self.linear_end and self._verdict(i) == NEEDED:
-            i += 1
-        return i < self.linear_end
+    def prospects(self, enough: cython.int) -> int:
+        """Counts, up to `enough`, the rows that a rule would change and the doubleton equations.
+        One row is enough if the solver cannot take it, or if it leaves no interior."""
+        count: cython.int = 0
+        for i in range(self.columns, self.linear_end):
+            kind = abs(self._verdict(i))
+            is_void: cython.bint = (
+                self.size[i] == 0 or min(-self.lower[i], self.upper[i]) == INFINITY
+            )
+            count += kind != NEEDED or self._is_doubleton(i)
+            if count >= enough or is_void or kind in (CONFLICTING, FORCING):
+                return enough
+        return count
 
     def apply(self, work: Workspace, rows: Indices) -> None:
         for k in range(rows.shape[0]):
@@ -134,6 +143,14 @@ class RowRules:
             if min(-reach.least, reach.most) == INFINITY:
                 break
         return reach
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_doubleton(self, i: cython.Py_ssize_t) -> cython.bint:
+        if self.minimal or self.size[i] != 2 or self.lower[i] != self.upper[i]:
+            return False
+        pair = cython.address(self.crossing[self.start[i]])
+        return self.roles[pair[0]] == PLAIN or self.roles[pair[1]] == PLAIN
 
     @cython.cfunc
     @cython.exceptval(check=False)
