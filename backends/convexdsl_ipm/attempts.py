@@ -26,9 +26,7 @@ class Attempts:
         referee = self._referee
         cones = self._cones.then(decompose(self._cones.program, strategy.overlap))
         minimal = not strategy.presolve or _is_dense(cones.program)
-        presolved = presolve(
-            cones.program, minimal, strategy.thrifty and not has_blocks(cones.program)
-        )
+        presolved = presolve(cones.program, minimal, strategy.thrifty)
         farkas, ray = presolved.found_farkas, presolved.found_ray
         if farkas is not None and referee.offer_farkas(cones.farkas(farkas)):
             return Ending.SETTLED

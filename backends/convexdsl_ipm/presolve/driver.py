@@ -14,8 +14,6 @@ from convexdsl_ipm.presolve.rows import RowRules
 from convexdsl_ipm.presolve.substitution import Substitution
 from convexdsl_ipm.presolve.workspace import Workspace
 
-# A sparse solve repays presolve once this many reductions, and one for so many lines, are in sight.
-_FEW, _LINES_PER_PROSPECT = 20, 64
 _LARGE = 100_000  # entries and lines; beyond, a factorisation may cost far more than a pass
 _WORTH_A_ROUND = 0.03  # the share of the lines that merging must change
 
@@ -32,11 +30,11 @@ def presolve(program: Program, minimal: bool = False, thrifty: bool = False) -> 
     """A smaller program with no fixed column, no empty or free linear row and no crossed limits.
 
     The sets must be cones. `minimal` does nothing more than that promise needs. `thrifty` leaves a
-    small program alone if the reductions in sight would save less time than they take.
+    small program without cones alone, if the reductions in sight would not repay their time.
     """
     lines, same = lay_out(program), Reformulation.identity(program)
     is_crossed = bool(np.count_nonzero(lines.lower > lines.upper))
-    if not (is_crossed or _is_promising(lines, minimal, thrifty)):
+    if not (is_crossed or _is_promising(lines, minimal, thrifty and not program.sets)):
         return Presolved(program, same.solution, same.farkas, same.ray)
     work = Workspace(lines)
     if is_crossed:
@@ -61,11 +59,16 @@ def _is_promising(lines: Layout, minimal: bool, thrifty: bool) -> bool:
     thrifty = thrifty and len(lines.value) + len(lines.size) < _LARGE
     if not thrifty and np.count_nonzero(lines.roles) < columns:
         return True
-    enough = _FEW + len(lines.size) // _LINES_PER_PROSPECT if thrifty else 1
+    enough = _worth_presolving(len(lines.size)) if thrifty else 1
     missing = enough - RowRules(lines, minimal).prospects(enough)
     if missing > 0:
         missing -= lone_columns(lines)
     return missing <= 0 or count_parallel_rows(lines) >= missing
+
+
+def _worth_presolving(lines: int) -> int:
+    """The reductions in sight that repay presolve's fixed cost and its passes in a sparse solve."""
+    return 1 + min(20, lines // 8) + lines // 64
 
 
 def _reduce(work: Workspace, minimal: bool) -> None:
