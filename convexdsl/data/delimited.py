@@ -124,6 +124,9 @@ class TextCells:
     def coded(self, column: int) -> tuple[list[str], Integers]:
         return code_texts(self.texts(column))
 
+    def is_blank(self, column: int) -> bool:
+        return not any(self._columns[column])
+
     def advice(self, text: str) -> str:
         return self._spelling.advice(text)
 

@@ -44,6 +44,9 @@ class TypedCells:
     def coded(self, column: int) -> tuple[list[str], Integers]:
         return code_texts(self.texts(column))
 
+    def is_blank(self, column: int) -> bool:
+        return not any(map(cell_text, self.columns[column]))
+
     def locate(self, row: int, column: int) -> tuple[int, Place]:
         return self.row_numbers[row], Place(self.source)
 

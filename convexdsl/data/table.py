@@ -40,6 +40,8 @@ class Cells(Protocol):
     def coded(self, column: int) -> tuple[list[str], Integers]:
         """As `code_texts` gives for the column's texts."""
 
+    def is_blank(self, column: int) -> bool: ...
+
     def locate(self, row: int, column: int) -> tuple[int, Place]:
         """The row's number as its user sees it, and the cell's place."""
 
@@ -130,7 +132,7 @@ class Table:
     def of(cls, source: str, header: Sequence[str], cells: Cells) -> "Table":
         """Leaves out the columns that have neither a name nor any content."""
         columns = [Column(name.strip(), cells, position) for position, name in enumerate(header)]
-        return cls(source, tuple(filter(_is_used, columns)))
+        return cls(source, tuple(c for c in columns if c.name or not cells.is_blank(c.position)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -173,12 +175,6 @@ class Table:
         for position, name in enumerate(self.names):
             positions.setdefault(fold(name), []).append(position)
         return positions
-
-
-def _is_used(column: Column) -> bool:
-    if column.name or not np.isnan(column.cells.values(column.position)).all():
-        return True
-    return any(column.cells.texts(column.position))
 
 
 def code_texts(texts: Sequence[str]) -> tuple[list[str], Integers]:

@@ -43,6 +43,9 @@ class TidyCells:
         spans = zip(starts[firsts].tolist(), ends[firsts].tolist(), strict=True)
         return [self.text[start:end].decode() for start, end in spans], codes
 
+    def is_blank(self, column: int) -> bool:
+        return np.array_equal(self.starts[column], self.ends[column])
+
     def advice(self, text: str) -> str:
         return Spelling().advice(text)
 
