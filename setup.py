@@ -39,6 +39,14 @@ VECTOR_OPTIONS = [
     ["-fdisable-tree-cunrolli", "-fvect-cost-model=very-cheap"],
     ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"],
 ]
+# These may reorder their sums and take maxima without regard to NaN, so that both vectorise.
+REDUCING = {"convexdsl_ipm.vectors", "convexdsl_ipm.cones.orthant"}
+REDUCING_FLAGS = [
+    "-fassociative-math",
+    "-fno-signed-zeros",
+    "-fno-trapping-math",
+    "-ffinite-math-only",
+]
 WIDER_BUILDS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma", "-mprefer-vector-width=512"],
@@ -68,7 +76,10 @@ def extensions() -> list[Extension]:
 
 def builds_of(name: str, source: Path) -> list[Extension]:
     if name not in VECTORISED:
-        return [Extension(name, [source.as_posix()], extra_compile_args=FLAGS)]
+        flags = FLAGS + (
+            REDUCING_FLAGS if name in REDUCING and is_accepted(*REDUCING_FLAGS) else []
+        )
+        return [Extension(name, [source.as_posix()], extra_compile_args=flags)]
     flags = FLAGS + [flag for group in VECTOR_OPTIONS if is_accepted(*group) for flag in group]
     builds = [Extension(name, [source.as_posix()], extra_compile_args=flags)]
     for suffix, wider in WIDER_BUILDS.items():

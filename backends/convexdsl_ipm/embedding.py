@@ -4,12 +4,12 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, fabs
+from cython.cimports.libc.math import INFINITY
 
 from convexdsl.program import Program
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.point import Point, Residual, Shape
-from convexdsl_ipm.vectors import dot
+from convexdsl_ipm.vectors import dot, summary
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
@@ -116,32 +116,27 @@ class Embedding:
 
     def measure(self, point: Point, residual: Residual) -> Measures:
         """Writes the residuals of a point whose τ is 1, and sums them up."""
-        whole: Vector = point.whole
-        errors: Vector = residual.whole
-        self._apply(whole, 1, errors)
-        n: cython.Py_ssize_t = self._columns
-        duals: cython.Py_ssize_t = self._rows + self._pairs
-        x: Entries = cython.address(whole[0])
-        dual: Entries = x + n + self._pairs
-        out: Entries = cython.address(errors[0])
-        constants: Entries = cython.address(self._constants[0])
-        on_columns: _Summary = _summarise(out, x, constants, n)
-        on_rows: _Summary = _summarise(out + n, dual, constants + n, duals)
-        kappa: float = point.kappa
+        self.residuals(point, residual)
+        dual_residual, primal_size, dual_hidden, cost = summary(
+            residual.dual, point.x, self.constants.dual
+        )
+        primal_residual, dual_size, primal_hidden, price = summary(
+            residual.primal, point.dual, self.constants.primal
+        )
         return Measures(
-            self._form / 2 + on_columns.price + self._objective_constant,
-            -on_rows.price - self._form / 2 + self._objective_constant,
-            dot(point.s, point.z) + kappa,
-            kappa,
-            on_rows.hidden + on_columns.hidden,
-            on_rows.residual,
-            on_columns.residual,
-            on_columns.size,
-            on_rows.size,
-            on_rows.residual / (1 + on_columns.size),
-            on_columns.residual / (1 + on_rows.size),
-            -on_rows.price,
-            -on_columns.price,
+            self._form / 2 + cost + self._objective_constant,
+            -price - self._form / 2 + self._objective_constant,
+            dot(point.s, point.z) + point.kappa,
+            point.kappa,
+            primal_hidden + dual_hidden,
+            primal_residual,
+            dual_residual,
+            primal_size,
+            dual_size,
+            primal_residual / (1 + primal_size),
+            dual_residual / (1 + dual_size),
+            -price,
+            -cost,
         )
 
     @cython.cfunc
@@ -216,27 +211,3 @@ class Embedding:
                 total += entry * x[column]
                 out[column] -= entry * price
             on_rows[i] = total + tau * constants[i]
-
-
-_Summary: Any = cython.struct(
-    residual=cython.double, size=cython.double, hidden=cython.double, price=cython.double
-)
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _summarise(
-    residual: Entries, weights: Entries, constants: Entries, count: cython.Py_ssize_t
-) -> _Summary:
-    """max |residual|, max |weights|, Σ |residual·weights| and weights'constants"""
-    largest: float = 0
-    heaviest: float = 0
-    hidden: float = 0
-    price: float = 0
-    i: cython.Py_ssize_t
-    for i in range(count):
-        largest = max(largest, fabs(residual[i]))
-        heaviest = max(heaviest, fabs(weights[i]))
-        hidden += fabs(residual[i] * weights[i])
-        price += weights[i] * constants[i]
-    return _Summary(largest, heaviest, hidden, price)

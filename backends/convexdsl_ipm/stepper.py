@@ -240,6 +240,8 @@ class Stepper:
         iterate = self.iterate
         primal, dual, both = cross_products(iterate.s, iterate.z, direction.s, direction.z)
         change = steps.primal * primal + steps.dual * (dual + steps.primal * both)
+        if not isfinite(change):
+            raise Breakdown
         return total - iterate.kappa + change + self._tau_kappa_after(direction, steps)
 
     @cython.cfunc

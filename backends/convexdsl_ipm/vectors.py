@@ -1,4 +1,7 @@
-"""Vector loops that allocate nothing and never wake BLAS's threads."""
+"""Vector loops that allocate nothing and never wake BLAS's threads.
+
+They are compiled so that sums may be reordered and maxima ignore NaN, which lets them vectorise.
+"""
 
 from typing import Any
 
@@ -24,21 +27,28 @@ def rescale(out: Vector, a: cython.double, u: Vector) -> None:
 
 
 def dot(u: Vector, v: Vector) -> float:
-    # Four partial sums, since the compiler may not reorder one.
-    first: cython.double = 0
-    second: cython.double = 0
-    third: cython.double = 0
-    fourth: cython.double = 0
-    whole: cython.Py_ssize_t = u.shape[0] - u.shape[0] % 4
+    total: cython.double = 0
     i: cython.Py_ssize_t
-    for i in range(0, whole, 4):
-        first += u[i] * v[i]
-        second += u[i + 1] * v[i + 1]
-        third += u[i + 2] * v[i + 2]
-        fourth += u[i + 3] * v[i + 3]
-    for i in range(whole, u.shape[0]):
-        first += u[i] * v[i]
-    return (first + second) + (third + fourth)
+    for i in range(u.shape[0]):
+        total += u[i] * v[i]
+    return total
+
+
+def summary(
+    residual: Vector, weights: Vector, constants: Vector
+) -> tuple[float, float, float, float]:
+    """max |residual|, max |weights|, Σ |residual·weights| and weights'constants"""
+    largest: cython.double = 0
+    heaviest: cython.double = 0
+    hidden: cython.double = 0
+    price: cython.double = 0
+    i: cython.Py_ssize_t
+    for i in range(residual.shape[0]):
+        largest = max(largest, fabs(residual[i]))
+        heaviest = max(heaviest, fabs(weights[i]))
+        hidden += fabs(residual[i] * weights[i])
+        price += weights[i] * constants[i]
+    return largest, heaviest, hidden, price
 
 
 def cross_products(s: Vector, z: Vector, ds: Vector, dz: Vector) -> tuple[float, float, float]:
@@ -64,12 +74,11 @@ def advance(u: Vector, before: Vector, a: cython.double, b: cython.double, v: Ve
 
 def peak(u: Vector) -> float:
     """max |u|"""
-    even: cython.double = 0
-    odd: cython.double = fabs(u[u.shape[0] - 1]) if u.shape[0] else 0
+    largest: cython.double = 0
     i: cython.Py_ssize_t
-    for i in range(0, u.shape[0] - 1, 2):
-        even, odd = max(even, fabs(u[i])), max(odd, fabs(u[i + 1]))
-    return max(even, odd)
+    for i in range(u.shape[0]):
+        largest = max(largest, fabs(u[i]))
+    return largest
 
 
 def add_and_peak(u: Vector, b: cython.double, v: Vector) -> float:
