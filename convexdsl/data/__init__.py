@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from convexdsl.data.container import Container
-from convexdsl.data.delimited import read_delimited
 from convexdsl.data.files import FilePath, ending
 from convexdsl.data.frames import table_from
 from convexdsl.data.table import Column, Table, side_by_side
@@ -93,6 +92,8 @@ def _read_grid(path: FilePath, sheet: str | None, has_header: bool) -> Table:
         from convexdsl.data.sheets import read_sheet
 
         return read_sheet(path, sheet, has_header)
+    from convexdsl.data.delimited import read_delimited
+
     return read_delimited(path, has_header)
 
 

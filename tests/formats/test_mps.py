@@ -219,6 +219,14 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, data):
         assert not np.isnan([*program.row_lower, *program.row_upper, *program.lower]).any()
 
 
+def test_a_sense_in_a_comment_is_only_warned_of(read):
+    problem = read("*SENSE:Maximize\n" + FREE)
+    assert not problem.maximize
+    assert any("OBJSENSE MAX" in warning for warning in problem.warnings)
+    stated = read("*SENSE:Maximize\n" + FREE.replace("ROWS", "OBJSENSE MIN\nROWS"))
+    assert stated.warnings == read(FREE).warnings
+
+
 def _outcome(path):
     try:
         problem = read_problem(path)
