@@ -60,9 +60,10 @@ class Watch:
     def feasible_only_in_the_limit(self) -> bool:
         """Whether the residual fell only as fast as the iterate grew. That is the mark of
         constraints that never meet, though they come arbitrarily close."""
+        if not self.running_off():
+            return False
         best = self._history[self._best_at][0]
-        product = best.primal_residual * best.primal_size * max(1, best.dual_size)
-        return self.running_off() and product > 10
+        return best.primal_residual * best.primal_size * max(1, best.dual_size) > 10
 
     def running_off(self) -> bool:
         """Whether x was still growing as the error fell its last hundredfold, or grew a
