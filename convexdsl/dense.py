@@ -9,8 +9,17 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.scipy.linalg.cython_blas import dgemm, dgemv, dsyrk, dtrmm, dtrsm, dtrsv
-from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsyev, dsygst, dsytrf, dsytrs
+from cython.cimports.scipy.linalg.cython_blas import (
+    dgemm,
+    dgemv,
+    dger,
+    dsymm,
+    dsyrk,
+    dtrmm,
+    dtrsm,
+    dtrsv,
+)
+from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsyev, dsytrf, dsytrs
 
 from convexdsl.program import Floats
 
@@ -48,17 +57,18 @@ def substitute(vector: Vector, lower: Matrix, transposed: bool) -> None:
     dtrsv("L", _side(transposed), "N", n, _first(lower), n, cython.address(vector[0]), _UNIT)
 
 
-def divide(a: Matrix, lower: Matrix) -> None:
-    """A = AL⁻ᵀ"""
+def divide(a: Matrix, lower: Matrix, transposed: bool = True) -> None:
+    """A = AL⁻ᵀ, or AL⁻¹."""
     n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
-    dtrsm("R", "L", "T", "N", n, n + 1, _ONE, _first(lower), n + 1, _first(a), n)
+    dtrsm("R", "L", _side(transposed), "N", n, n + 1, _ONE, _first(lower), n + 1, _first(a), n)
 
 
-def divide_both_sides(a: Matrix, lower: Matrix) -> None:
-    """A = L⁻¹AL⁻ᵀ for symmetric A."""
-    n = cython.declare(cython.int[1], [a.shape[0]])
-    failure: cython.int = 0
-    dsygst(_UNIT, "L", n, _first(a), n, _first(lower), n, cython.address(failure))
+def times_symmetric(a: Matrix, symmetric: Matrix) -> Floats:
+    n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
+    result = np.zeros((n[0], n[1]), order="F")
+    out: Matrix = result
+    dsymm("R", "L", n, n + 1, _ONE, _first(symmetric), n + 1, _first(a), n, _ZERO, _first(out), n)
+    return result
 
 
 def multiply(a: Matrix, lower: Matrix) -> None:
@@ -72,6 +82,13 @@ def add_gram(out: Matrix, weight: cython.double, a: Matrix, transposed: bool) ->
     n = cython.declare(cython.int[3], [out.shape[0], a.shape[0 if transposed else 1], a.shape[0]])
     factor: cython.p_double = cython.address(weight)
     dsyrk("L", _side(transposed), n, n + 1, factor, _first(a), n + 2, _ONE, _first(out), n)
+
+
+def add_outer(a: Matrix, weight: cython.double, x: Vector, y: Vector) -> None:
+    """A += weight·xy'"""
+    n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
+    factor: cython.p_double = cython.address(weight)
+    dger(n, n + 1, factor, cython.address(x[0]), _UNIT, cython.address(y[0]), _UNIT, _first(a), n)
 
 
 def times(a: Matrix, vector: Vector, transposed: bool) -> Floats:

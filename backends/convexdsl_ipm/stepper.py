@@ -27,10 +27,11 @@ Steps: Any = cython.struct(primal=cython.double, dual=cython.double)
 _LINEAR_FRACTIONS, _CURVED_FRACTIONS = (0.95, 0.9999), (0.8, 0.99)
 _SHORT_STEP, _LONG_STEP = 0.1, 0.9
 # After a step this long that leaves τ above this, the embedding has nothing to add: τ is held.
-_SURE_STEP, _STEADY_TAU = 0.6, 0.5
+_HOLDING, _HOLDING_WITH_BLOCKS = (0.6, 0.5), (0.85, 0.9)
 _MOST_CENTRING = 0.2  # Mehrotra's σ is capped, since the correctors centre too
 _REACH = 0.3  # how much longer a step each of Gondzio's correctors aims for
 _RETREATS = 6
+_BLUNT = 20.0  # an error this many times the allowed one calls for sharper arithmetic
 # Nanoseconds that a solve spends outside the factor: once, and on each pair.
 _SOLVE_OVERHEAD, _PAIR_COST = 1e4, 6.0
 
@@ -63,6 +64,8 @@ class Stepper:
     _degree: float
     _separate: cython.bint
     _most_centring: float
+    _sure_step: float
+    _steady_tau: float
     _least_fraction: float
     _most_fraction: float
     _correctors: cython.int
@@ -92,6 +95,7 @@ class Stepper:
         self._separate = self._strategy.separate_steps and not (blocks and program.quadratic.nnz)
         # Semidefinite blocks seldom get a corrector to do the centring.
         self._most_centring = 1 if blocks else _MOST_CENTRING
+        self._sure_step, self._steady_tau = _HOLDING_WITH_BLOCKS if blocks else _HOLDING
         fractions = _CURVED_FRACTIONS if program.sets else _LINEAR_FRACTIONS
         self._least_fraction, self._most_fraction = fractions
         plan, overhead = self._system.plan, _SOLVE_OVERHEAD + _PAIR_COST * len(self._target)
@@ -127,7 +131,7 @@ class Stepper:
         """Moves the iterate that was last measured. Returns the shorter step length."""
         measures = self._scale(measures)
         accuracy = self._find_direction(measures)
-        while not accuracy.excess <= 1 and self._system.plan.sharpen():
+        while not accuracy.excess <= _BLUNT and self._system.plan.sharpen():
             accuracy = self._find_direction(measures)
         while self._regularisation.rescue(accuracy):
             kept, self._direction = self._direction, Point(self._embedding.shape)
@@ -268,8 +272,8 @@ class Stepper:
         advance(iterate.dual, previous.dual, 1 / dual_tau, dual / dual_tau, direction.dual)
         previous.kappa = iterate.kappa
         iterate.kappa = (iterate.kappa + dual * direction.kappa) / dual_tau
-        is_steady: cython.bint = min(primal_tau, dual_tau) > _STEADY_TAU
-        self._holds_tau = is_steady and min(primal, dual) >= _SURE_STEP
+        is_steady: cython.bint = min(primal_tau, dual_tau) > self._steady_tau
+        self._holds_tau = is_steady and min(primal, dual) >= self._sure_step
         return min(primal, dual)
 
 

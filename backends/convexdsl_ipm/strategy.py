@@ -13,7 +13,7 @@ class Strategy:
     separate_steps: bool = True
     start_size: float = 1.0  # a large start finds an optimum at the end of a long, flat edge
     # Takes the place of start_size on a semidefinite problem, for one side alone.
-    leaning: float = 1e4
+    leaning: float = 2e5
     overlap: bool = True  # sparse blocks may be decomposed into cliques that overlap
     polish_cones: bool = False  # polish even if that costs a conic program one more factorisation
     seek_zeros: bool = False  # if polishing fails, take more steps and try again

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.linalg import block_diag, eigvalsh, inv, sqrtm
+from scipy.linalg import block_diag, eigvalsh, inv
 
 from convexdsl.cones.semidefinite import pack, unpack
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
 from convexdsl_ipm.kkt.cholesky import Cholesky
 from convexdsl_ipm.kkt.schur import MatrixInequalities
+from convexdsl_ipm.point import Point, Residual, Shape
 
 ORDERS = [(3,), (12, 4, 7), (30,)]
 
@@ -22,11 +23,6 @@ def scaled(u, v):
     cone = SemidefiniteBatch(0, np.int32([len(block) for block in u]), variable=False)
     cone.scale(*(np.concatenate([pack(block) for block in side]) for side in (u, v)))
     return cone
-
-
-def scalings(cone):
-    parts = np.split(cone.scaling, cone.blocks.square_starts[1:-1])
-    return [part.reshape(n, n) for part, n in zip(parts, cone.blocks.orders, strict=True)]
 
 
 def one_entry(rng, n):
@@ -64,20 +60,22 @@ def placed(cone, data):
 @pytest.mark.parametrize("kind", [one_entry, one_row, rank_one, scattered, dense, mixed])
 def test_the_complement_equals_its_kronecker_twin(orders, kind):
     rng = np.random.default_rng(sum(orders))
-    cone = scaled(*([definite(rng, n) for n in orders] for _ in range(2)))
+    u, v = ([definite(rng, n) for n in orders] for _ in range(2))
+    cone = scaled(u, v)
     matrices = [[(m := kind(rng, n)) + m.T for n in orders] for _ in range(40)]
     placement = placed(
         cone, np.array([np.concatenate([pack(m) for m in item]) for item in matrices]).T
     )
     flat = np.array([np.concatenate([m.ravel() for m in item]) for item in matrices])
-    twin = flat @ block_diag(*(np.kron(m, m) for m in scalings(cone))) @ flat.T
+    twin = flat @ block_diag(*(np.kron(inv(a), b) for a, b in zip(u, v, strict=True))) @ flat.T
     items, close = placement.items, {"atol": 1e-12 * abs(twin).max()}
 
     lower = np.zeros((len(items), len(items)), order="F")
     placement.add_to(lower)
     np.testing.assert_allclose(lower, np.tril(twin[np.ix_(items, items)]), **close)
-    roots = placement.roots()
-    np.testing.assert_allclose(roots.T @ roots, twin[np.ix_(items, items)], **close)
+    placement.sharpen()
+    placement.add_products(products := np.zeros_like(lower), np.eye(len(items)))
+    np.testing.assert_allclose(products, twin[np.ix_(items, items)], **close)
     footprint = placement.listed()
     entries = np.empty(len(footprint.rows))
     placement.fill(np.zeros(40), entries)
@@ -85,12 +83,39 @@ def test_the_complement_equals_its_kronecker_twin(orders, kind):
     np.testing.assert_allclose(listed.toarray(), np.tril(twin), **close)
 
 
-@pytest.mark.parametrize("orders", ORDERS)
-def test_the_scaling_is_the_geometric_mean(orders):
+@pytest.mark.parametrize("orders", [(3,), (21, 4, 60)])
+@pytest.mark.parametrize("kind", [one_entry, dense])
+@pytest.mark.parametrize("sharp", [False, True])
+def test_a_corrector_solves_the_linearised_product(orders, kind, sharp):
     rng = np.random.default_rng(0)
-    u, v = ([definite(rng, n) for n in orders] for _ in range(2))
-    for found, first, second in zip(scalings(scaled(u, v)), u, v, strict=True):
-        np.testing.assert_allclose(found, inv(first) @ sqrtm(first @ second).real, atol=1e-4)
+    u, v, dv = ([definite(rng, n) for n in orders] for _ in range(3))
+    matrices = [[(m := kind(rng, n)) + m.T for n in orders] for _ in range(9)]
+    matrices.append([np.outer(b := rng.integers(1, 4, n), b) for n in orders])
+    data = np.array([np.concatenate([pack(m) for m in item]) for item in matrices]).T
+    cone = scaled(u, v)
+    placement, shape = placed(cone, data), Shape(10, 0, len(data))
+    if sharp:
+        placement.sharpen()
+    out, residual, target = Point(shape), Residual(shape), np.empty(len(data))
+    residual.pairs[:] = np.concatenate([pack(np.diag(rng.normal(size=n))) for n in orders])
+    affine, solution = data @ rng.normal(size=10), rng.normal(size=10)
+
+    def blocks(packed):
+        return map(unpack, np.split(packed, cone.blocks.packed_starts[1:-1]), orders)
+
+    def change(du):
+        parts = zip(u, v, dv, blocks(affine), blocks(du), strict=True)
+        steps = [
+            (0.3 * np.eye(len(a)) - 0.5 * c @ d - b @ e) @ inv(a) - b for a, b, c, d, e in parts
+        ]
+        return np.concatenate([pack(step + step.T) / 2 for step in steps])
+
+    cone.aim(target, 0.3, affine, np.concatenate([pack(m) for m in dv]), 0.5)
+    placement.reduce(side := np.zeros(10), target, 0.7, residual)
+    np.testing.assert_allclose(side, data.T @ change(0.7 * residual.pairs), atol=1e-8)
+    placement.recover(out, solution, target, 0.7, residual)
+    np.testing.assert_allclose(out.s, data @ solution + 0.7 * residual.pairs, atol=1e-12)
+    np.testing.assert_allclose(out.z, change(out.s), atol=1e-9)
 
 
 @pytest.mark.parametrize("orders", [*ORDERS, (5,) * 30, (90,)])
@@ -107,12 +132,13 @@ def test_step_lengths_match_the_generalised_eigenvalues(orders):
 
 
 def test_the_sharp_factor_resolves_a_condition_past_double_precision():
-    # The data's difference lies where the scaling is 1e-10, so the complement is 1e-20 along it.
+    # The data's difference lies where V is 1e-20, and so is the complement along it.
     cone = scaled([np.eye(2)], [np.eye(2)])
     placement = placed(cone, np.array([[1.0, 1.0], [0, 0], [0, 1]]))
     factor = Cholesky(placement, threads=1)
     factor.factor(lambda matrix: None)
     cone.scale(pack(np.eye(2)), pack(np.diag([1, 1e-20])))
+    assert placement.sharpen()
     assert factor.sharpen()
     factor.factor(lambda matrix: None)
     factor.forward(solution := np.array([0, 1e-20]))

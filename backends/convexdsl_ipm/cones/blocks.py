@@ -1,38 +1,38 @@
 """Dense linear algebra on a list of square matrices, through BLAS and LAPACK.
 
-Three kinds of vector hold one thing for each block, end to end: `packed` triangles (the packing of
-`convexdsl.cones.semidefinite`), `square` matrices by columns, and `diagonal` values. A symmetric
-square matrix is given by its upper triangle, unless it is said to be full.
+Two kinds of vector hold one thing for each block, end to end: `packed` triangles (the packing of
+`convexdsl.cones.semidefinite`), and `square` matrices by columns. A triangular matrix is upper, and
+nothing is written below its diagonal. sym(A) is (A + A')/2.
 """
 
 from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.scipy.linalg.cython_blas import daxpy, dgemm, dsymm, dsyrk, dtrsm
-from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsyevd, dsygst, ssyevd
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.scipy.linalg.cython_blas import daxpy, ddot, dgemm, dsymm, dtrmm
+from cython.cimports.scipy.linalg.cython_lapack import dlauum, dpotrf
 
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.cones.protocol import Breakdown
 
 Vector: Any = cython.typedef(cython.double[::1])
+Flags: Any = cython.typedef(cython.uchar[::1])
 Indices: Any = cython.typedef(cython.int[::1])
 Offsets: Any = cython.typedef(cython.longlong[::1])
 Entries: Any = cython.typedef(cython.p_double)
 Size: Any = cython.typedef(cython.Py_ssize_t)
 
-_PANEL = cython.declare(cython.int, 48)
-# A product with a matrix this sparse is quicker entry by entry than through BLAS.
-_SPARSE = cython.declare(cython.double, 0.2)
-# From this order, eigenvectors in single precision are quicker. They are kept if the smallest
-# eigenvalue is this share of the largest, and so has two digits at the least.
-_LEAST_SINGLE = cython.declare(cython.int, 26)
-_WELL_CONDITIONED = cython.declare(cython.double, 1e-4)
-_ROOT_TWO = cython.declare(cython.double, 2**0.5)
-_UNIT = cython.declare(cython.double, 1)
-_NIL = cython.declare(cython.double, 0)
-_ONE = cython.declare(cython.p_double, cython.address(_UNIT))
-_ZERO = cython.declare(cython.p_double, cython.address(_NIL))
+# With this share of a triangle's entries, a product is quicker one entry at a time than by BLAS.
+_SPARSE = cython.declare(cython.double, 0.12)
+_SMALL = cython.declare(cython.int, 16)  # up to this order, sparsity saves nothing
+_NOISE = cython.declare(cython.double, 1e-14)
+_TILE = cython.declare(cython.int, 32)  # rows that are transposed together
+_ROOT_HALF = cython.declare(cython.double, 0.5**0.5)
+_NUMBERS = cython.declare(cython.double[3], [0, 1, -1])
+_ZERO = cython.declare(cython.p_double, _NUMBERS)
+_ONE = cython.declare(cython.p_double, _NUMBERS + 1)
+_UNIT = cython.declare(cython.int[1], [1])
 
 
 @cython.final
@@ -45,188 +45,154 @@ class Blocks:
     _orders: Indices
     _square: Offsets
     _packed: Offsets
-    _diagonal: Offsets
     _work: Vector
-    _integer_work: Indices
 
     def __init__(self, orders: Integers) -> None:
         self.orders = self._orders = orders
         n = np.concatenate([[0], orders], dtype=np.longlong)
-        self.square_starts = self._square = np.cumsum(n * n)
-        self.packed_starts = self._packed = np.cumsum(n * (n + 1) // 2)
-        self._diagonal = np.cumsum(n)
-        within = np.arange(1, n.sum() + 1) - np.repeat(np.cumsum(n) - n, n)
-        self.packed_diagonal = np.cumsum(within) - 1
-        self._work = np.empty(2 * n.max() ** 2 + 70 * n.max() + 1)
-        self._integer_work = np.empty(5 * n.max() + 3, dtype=np.int32)
+        self.square_starts = self._square = (n * n).cumsum()
+        self.packed_starts = self._packed = (n * (n + 1) // 2).cumsum()
+        within = np.arange(1, n.sum() + 1) - (n.cumsum() - n).repeat(n)
+        self.packed_diagonal = within.cumsum() - 1
+        self._work = np.empty(2 * n.max() ** 2)
 
-    def new_square(self) -> Floats:
-        return np.zeros(self._square[self._orders.shape[0]])
+    def matrix(self, square: Floats, b: Size) -> Floats:
+        return square[self._square[b] : self._square[b + 1]].reshape(self._orders[b], -1).T
 
     def unpack(self, out: Vector, packed: Vector) -> None:
+        """Into the upper triangle."""
         b: Size
         for b in range(self._orders.shape[0]):
-            _unpack(self._at(out, b), cython.address(packed[self._packed[b]]), self._orders[b])
+            _unpack(self._at(out, b), self._in(packed, b), self._orders[b])
 
     def pack(self, out: Vector, square: Vector) -> None:
         b: Size
+        i: Size
+        j: Size
         for b in range(self._orders.shape[0]):
-            _pack(cython.address(out[self._packed[b]]), self._at(square, b), self._orders[b])
+            packed: Entries = self._in(out, b)
+            for j in range(self._orders[b]):
+                column: Entries = self._at(square, b) + j * self._orders[b]
+                for i in range(j):
+                    packed[i] = column[i] * (2 * _ROOT_HALF)
+                packed[j] = column[j]
+                packed += j + 1
 
-    def cholesky(self, square: Vector) -> None:
-        """A = C'C, with the upper triangular C left in its place."""
+    def transpose(self, out: Vector, square: Vector) -> None:
+        """With `out` as its own argument, this mirrors the upper triangle."""
+        b: Size
+        for b in range(self._orders.shape[0]):
+            _transpose(self._at(out, b), self._at(square, b), self._orders[b])
+
+    def cholesky(self, out: Vector, packed: Vector) -> None:
+        """The triangular C with C'C = A."""
         failure: cython.int = 0
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.p_int = cython.address(self._orders[b])
-            dpotrf("U", n, self._at(square, b), n, cython.address(failure))
+            _unpack(self._at(out, b), self._in(packed, b), n[0])
+            dpotrf("U", n, self._at(out, b), n, cython.address(failure))
             if failure:
                 raise Breakdown
 
-    def sandwich(self, square: Vector, factor: Vector) -> None:
-        """A = CAC' for upper triangular C."""
+    def invert(self, out: Vector, factor: Vector) -> None:
+        """Replaces the triangular C by its inverse G, and sets out = GG'."""
         failure: cython.int = 0
-        kind: cython.int = 2
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.p_int = cython.address(self._orders[b])
-            a: Entries = self._at(square, b)
-            dsygst(
-                cython.address(kind), "U", n, a, n, self._at(factor, b), n, cython.address(failure)
-            )
+            inverse: Entries = self._at(out, b)
+            _invert_triangle(self._at(factor, b), n[0], n)
+            memcpy(inverse, self._at(factor, b), self._bytes(b))
+            dlauum("U", n, inverse, n, cython.address(failure))
+            _transpose(inverse, inverse, n[0])
 
-    def diagonalise(self, square: Vector, values: Vector) -> None:
-        """Replaces each matrix by its eigenvectors, as columns, to single precision or better."""
-        failure: cython.int = 0
-        room: cython.int = min(self._work.shape[0], 2**31 - 1)
-        integer_room: cython.int = self._integer_work.shape[0]
+    def denoise(self, packed: Vector, definite: Vector) -> None:
+        """Drops the entries that are mere rounding beside a definite matrix."""
+        floors: Entries = cython.address(self._work[0])
+        b: Size
+        i: Size
+        j: Size
+        for b in range(self._orders.shape[0]):
+            at: Size = self._packed[b]
+            for j in range(self._orders[b] if self._orders[b] > _SMALL else 0):
+                floors[j] = _NOISE * definite[at + j]
+                for i in range(j + 1):
+                    entry: cython.double = packed[at + i]
+                    packed[at + i] = 0 if entry * entry < floors[i] * floors[j] else entry
+                at += j + 1
+
+    def multiply(self, out: Vector, keep: cython.double, left: Vector, packed: Vector) -> None:
+        """out = keep·out + left·A, where `keep` is 0 or 1."""
+        work: Entries = cython.address(self._work[0])
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.p_int = cython.address(self._orders[b])
-            found: Entries = cython.address(values[self._diagonal[b]])
-            if n[0] >= _LEAST_SINGLE and self._in_single(self._at(square, b), n[0], found):
-                continue
-            dsyevd(
-                "V", "U", n, self._at(square, b), n, found,
-                cython.address(self._work[0]), cython.address(room),
-                cython.address(self._integer_work[0]), cython.address(integer_room),
-                cython.address(failure),
-            )  # fmt: skip
-            if failure:
-                raise Breakdown
+            a: Entries = self._in(packed, b)
+            to: Entries = self._at(out, b)
+            if _is_sparse(a, n[0]):
+                if not keep:
+                    memset(to, 0, self._bytes(b))
+                _add_sparse_product(to, self._at(left, b), a, n)
+            else:
+                _unpack(work, a, n[0])
+                kept: Entries = cython.address(keep)
+                dsymm("R", "U", n, n, _ONE, work, n, self._at(left, b), n, kept, to, n)
 
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _in_single(self, a: Entries, n: cython.int, values: Entries) -> cython.bint:
-        """Diagonalises a matrix that is positive definite and well conditioned, or declines."""
-        area: Size = cython.cast(Size, n) * n
-        vectors: cython.p_float = cython.cast(cython.p_float, cython.address(self._work[0]))
-        found: cython.p_float = vectors + area
-        room: cython.int = min(2 * self._work.shape[0] - area - n, 2**31 - 1)
-        integer_room: cython.int = self._integer_work.shape[0]
-        failure: cython.int = 0
-        unit: cython.double = a[0]
-        inverse: cython.double = 1 / unit
-        k: Size
-        for k in range(area):
-            vectors[k] = cython.cast(cython.float, a[k] * inverse)
-        ssyevd(
-            "V", "U", cython.address(n), vectors, cython.address(n), found,
-            found + n, cython.address(room),
-            cython.address(self._integer_work[0]), cython.address(integer_room),
-            cython.address(failure),
-        )  # fmt: skip
-        if failure or not found[0] > _WELL_CONDITIONED * found[n - 1]:
-            return False
-        for k in range(area):
-            a[k] = vectors[k]
-        for k in range(n):
-            values[k] = unit * found[k]
-        return True
-
-    def divide(self, square: Vector, factor: Vector) -> None:
-        """A = AC⁻ᵀ for upper triangular C."""
-        b: Size
-        for b in range(self._orders.shape[0]):
-            n: cython.p_int = cython.address(self._orders[b])
-            dtrsm("R", "U", "T", "N", n, n, _ONE, self._at(factor, b), n, self._at(square, b), n)
-
-    def multiply(self, out: Vector, left: Vector, right: Vector) -> None:
+    def subtract_product(self, out: Vector, left: Vector, right: Vector, wanted: Flags) -> None:
+        """out -= sym(left·right), packed. Given any flags, unwanted entries may be skipped."""
+        work: Entries = cython.address(self._work[0])
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.p_int = cython.address(self._orders[b])
             a: Entries = self._at(left, b)
-            dgemm("N", "N", n, n, n, _ONE, a, n, self._at(right, b), n, _ZERO, self._at(out, b), n)
+            if wanted.shape[0] and _are_few(cython.address(wanted[self._packed[b]]), n[0]):
+                flags: cython.p_uchar = cython.address(wanted[self._packed[b]])
+                _transpose(work, a, n[0])
+                _subtract_sampled(self._in(out, b), work, self._at(right, b), flags, n)
+            else:
+                dgemm("N", "N", n, n, n, _ONE, a, n, self._at(right, b), n, _ZERO, work, n)
+                _subtract_symmetric(self._in(out, b), work, n[0])
 
-    def gram(self, out: Vector, square: Vector) -> None:
-        """out = A'A"""
+    def subtract_framed(
+        self, out: Vector, left: Vector, is_factor: cython.bint, packed: Vector, g: Vector
+    ) -> None:
+        """out -= sym(L(AG)G') for triangular G. L is `left`, or D'D for that triangular factor."""
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.p_int = cython.address(self._orders[b])
-            dsyrk("U", "T", n, n, _ONE, self._at(square, b), n, _ZERO, self._at(out, b), n)
-
-    def transpose(self, out: Vector, square: Vector) -> None:
-        """With out as its own argument, this makes a symmetric matrix full."""
-        b: Size
-        i: Size
-        j: Size
-        first: Size
-        for b in range(self._orders.shape[0]):
-            n: Size = self._orders[b]
-            to: Entries = self._at(out, b)
-            a: Entries = self._at(square, b)
-            for first in range(0, n, 16):
-                for j in range(first if to == a else 0, n):
-                    for i in range(first, min(first + 16, j if to == a else n)):
-                        to[j + i * n] = a[i + j * n]
-
-    def scale_columns(self, square: Vector, values: Vector) -> None:
-        b: Size
-        i: Size
-        j: Size
-        for b in range(self._orders.shape[0]):
-            n: Size = self._orders[b]
-            a: Entries = self._at(square, b)
-            for j in range(n):
-                factor: cython.double = values[self._diagonal[b] + j]
-                for i in range(n):
-                    a[i + j * n] *= factor
-
-    def solve_lyapunov(self, packed: Vector, values: Vector) -> None:
-        """Replaces A by the X with (ΛX + XΛ)/2 = A."""
-        at: Size = 0
-        b: Size
-        i: Size
-        j: Size
-        for b in range(self._orders.shape[0]):
-            for j in range(self._diagonal[b], self._diagonal[b + 1]):
-                for i in range(self._diagonal[b], j + 1):
-                    packed[at] *= 2 / (values[i] + values[j])
-                    at += 1
-
-    def congruence(self, out: Vector, transform: Vector, packed: Vector) -> None:
-        """out = TAT', packed. `out` may be `packed`."""
-        b: Size
-        for b in range(self._orders.shape[0]):
-            n: cython.int = self._orders[b]
-            given: Entries = cython.address(packed[self._packed[b]])
-            t: Entries = self._at(transform, b)
-            half: Entries = cython.address(self._work[0])
-            square: Entries = half + cython.cast(Size, n) * n
-            if _is_sparse(given, self._packed[b + 1] - self._packed[b]):
-                _times_sparse(half, t, given, n)
+            work: Entries = cython.address(self._work[0])
+            factor: Entries = self._at(left, b)
+            _unpack(work, self._in(packed, b), n[0])
+            _transpose(work, work, n[0])
+            dtrmm("R", "U", "N", "N", n, n, _ONE, self._at(g, b), n, work, n)
+            if is_factor:
+                dtrmm("L", "U", "N", "N", n, n, _ONE, factor, n, work, n)
+                dtrmm("L", "U", "T", "N", n, n, _ONE, factor, n, work, n)
             else:
-                _unpack(square, given, n)
-                size: cython.p_int = cython.address(n)
-                dsymm("R", "U", size, size, _ONE, square, size, t, size, _ZERO, half, size)
-            _upper_product(square, half, t, n)
-            _pack(cython.address(out[self._packed[b]]), square, n)
+                half: Entries = work
+                work += self._square[b + 1] - self._square[b]
+                dgemm("N", "N", n, n, n, _ONE, factor, n, half, n, _ZERO, work, n)
+            dtrmm("R", "U", "T", "N", n, n, _ONE, self._at(g, b), n, work, n)
+            _subtract_symmetric(self._in(out, b), work, n[0])
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
     def _at(self, square: Vector, b: Size) -> Entries:
         return cython.address(square[self._square[b]])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _in(self, packed: Vector, b: Size) -> Entries:
+        return cython.address(packed[self._packed[b]])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _bytes(self, b: Size) -> Size:
+        return (self._square[b + 1] - self._square[b]) * cython.sizeof(cython.double)
 
 
 @cython.cfunc
@@ -236,69 +202,126 @@ def _unpack(square: Entries, packed: Entries, n: Size) -> cython.void:
     j: Size
     for j in range(n):
         for i in range(j):
-            square[i + j * n] = packed[i] * (_ROOT_TWO / 2)
+            square[i + j * n] = packed[i] * _ROOT_HALF
         square[j + j * n] = packed[j]
         packed += j + 1
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _pack(packed: Entries, square: Entries, n: Size) -> cython.void:
+def _transpose(to: Entries, a: Entries, n: Size) -> cython.void:
+    first: Size = 0
     i: Size
     j: Size
-    for j in range(n):
-        for i in range(j):
-            packed[i] = square[i + j * n] * _ROOT_TWO
-        packed[j] = square[j + j * n]
-        packed += j + 1
+    while first < n:
+        for j in range(min(first + _TILE, n) if to == a else n):
+            for i in range(max(first, j + 1) if to == a else first, min(first + _TILE, n)):
+                to[i + j * n] = a[j + i * n]
+        first += _TILE
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _is_sparse(packed: Entries, size: Size) -> cython.bint:
-    spare: Size = cython.cast(Size, _SPARSE * size)
+def _subtract_symmetric(packed: Entries, a: Entries, n: Size) -> cython.void:
+    first: Size = 0
+    i: Size
+    j: Size
+    while first < n:
+        for j in range(first, n):
+            column: Entries = packed + j * (j + 1) // 2
+            for i in range(first, min(first + _TILE, j)):
+                column[i] -= (a[i + j * n] + a[j + i * n]) * _ROOT_HALF
+        first += _TILE
+    for j in range(n):
+        packed[j * (j + 3) // 2] -= a[j + j * n]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _invert_triangle(c: Entries, n: cython.int, lead: cython.p_int) -> cython.void:
+    """By halves, which is twice as quick as LAPACK's routine on small matrices."""
+    step: Size = lead[0]
+    i: Size
+    j: Size
     k: Size
-    for k in range(size):
-        spare -= packed[k] != 0
+    if n <= _SMALL:
+        for j in range(n):
+            column: Entries = c + j * step
+            column[j] = 1 / column[j]
+            for k in range(j):
+                share: cython.double = -column[k] * column[j]
+                for i in range(k):
+                    column[i] += share * c[i + k * step]
+                column[k] = share * c[k + k * step]
+        return
+    sizes = cython.declare(cython.int[2], [(n + 8) // 16 * 8, n - (n + 8) // 16 * 8])
+    corner: Entries = c + sizes[0] * step
+    _invert_triangle(c, sizes[0], lead)
+    _invert_triangle(corner + sizes[0], sizes[1], lead)
+    dtrmm("L", "U", "N", "N", sizes, sizes + 1, _NUMBERS + 2, c, lead, corner, lead)
+    dtrmm("R", "U", "N", "N", sizes, sizes + 1, _ONE, corner + sizes[0], lead, corner, lead)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _is_sparse(packed: Entries, n: Size) -> cython.bint:
+    spare: cython.double = _SPARSE * n * (n + 1) / 2 if n > _SMALL else -1
+    i: Size
+    j: Size
+    for j in range(n):
         if spare < 0:
             return False
+        count: Size = 0
+        for i in range(j + 1):
+            count += packed[i] != 0
+        spare -= count
+        packed += j + 1
     return True
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _times_sparse(out: Entries, t: Entries, packed: Entries, order: cython.int) -> cython.void:
-    """out = TA"""
-    n: Size = order
-    size: cython.p_int = cython.address(order)
-    unit: cython.int = 1
-    stride: cython.p_int = cython.address(unit)
+def _are_few(flags: cython.p_uchar, n: Size) -> cython.bint:
+    count: Size = 0
+    k: Size
+    for k in range(n * (n + 1) // 2):
+        count += flags[k]
+    return n > _SMALL and count < _SPARSE * n * (n + 1) / 2
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _add_sparse_product(
+    out: Entries, left: Entries, packed: Entries, order: cython.p_int
+) -> cython.void:
+    n: Size = order[0]
     i: Size
     j: Size
     for j in range(n):
-        entry: cython.double = packed[j]
-        for i in range(n):
-            out[i + j * n] = entry * t[i + j * n]
+        daxpy(order, packed + j, left + j * n, _UNIT, out + j * n, _UNIT)
         for i in range(j):
             if packed[i] != 0:
-                factor: cython.double = packed[i] * (_ROOT_TWO / 2)
-                daxpy(size, cython.address(factor), t + i * n, stride, out + j * n, stride)
-                daxpy(size, cython.address(factor), t + j * n, stride, out + i * n, stride)
+                factor: cython.double = packed[i] * _ROOT_HALF
+                daxpy(order, cython.address(factor), left + i * n, _UNIT, out + j * n, _UNIT)
+                daxpy(order, cython.address(factor), left + j * n, _UNIT, out + i * n, _UNIT)
         packed += j + 1
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _upper_product(out: Entries, a: Entries, b: Entries, n: cython.int) -> cython.void:
-    """The upper triangle of AB', a panel of columns at a time."""
-    size: cython.p_int = cython.address(n)
-    panel: cython.int = max(_PANEL, n // 8)
-    first: cython.int = 0
-    while first < n:
-        width: cython.int = min(panel, n - first)
-        height: cython.int = first + width
-        dgemm(
-            "N", "T", cython.address(height), cython.address(width), size, _ONE, a, size,
-            b + first, size, _ZERO, out + cython.cast(Size, first) * n, size,
-        )  # fmt: skip
-        first = height
+def _subtract_sampled(
+    packed: Entries, a: Entries, b: Entries, flags: cython.p_uchar, order: cython.p_int
+) -> cython.void:
+    """The flagged entries of sym(A'B)."""
+    n: Size = order[0]
+    i: Size
+    j: Size
+    for j in range(n):
+        for i in range(j):
+            if flags[i]:
+                upper: cython.double = ddot(order, a + i * n, _UNIT, b + j * n, _UNIT)
+                packed[i] -= (upper + ddot(order, a + j * n, _UNIT, b + i * n, _UNIT)) * _ROOT_HALF
+        if flags[j]:
+            packed[j] -= ddot(order, a + j * n, _UNIT, b + j * n, _UNIT)
+        packed += j + 1
+        flags += j + 1

@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import fabs, sqrt
-from cython.cimports.scipy.linalg.cython_blas import ddot, dgemv, dsymv, dsyrk, dtrsv
+from cython.cimports.scipy.linalg.cython_blas import ddot, dgemv, dsymv, dtrmv, dtrsv
 from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsterf
 
 from convexdsl.program import Integers
@@ -19,11 +19,17 @@ _MOST_STEPS = cython.declare(cython.int, 48)
 _CHECK_EVERY = cython.declare(cython.int, 4)
 _SMALL = cython.declare(cython.int, 64)  # up to this order a factorisation is the quicker
 _SETTLED = cython.declare(cython.double, 3e-3)
+_ROOT_HALF = cython.declare(cython.double, 0.5**0.5)
+_NUMBERS = cython.declare(cython.double[3], [0, 1, -1])
+_UNIT = cython.declare(cython.int[1], [1])
 
 
 @cython.final
 @cython.cclass
 class Lanczos:
+    """For the pencils A - λB, where B is given packed, and by a triangular factor: B = C'C, or
+    B⁻¹ = CC' if the factor is `inverted`."""
+
     _orders: Indices
     _seed: Vector
     _basis: Vector
@@ -32,47 +38,52 @@ class Lanczos:
     _beside: Vector
     _values: Vector
     _spare: Vector
+    _inverted: cython.bint
 
     def __init__(self, orders: Integers) -> None:
         self._orders = orders
+        n = int(orders.max())
         # Any fixed vector will do that has no structure in common with the data.
-        self._seed = np.sin(np.arange(1.0, orders.max() + 1) ** 2)
-        self._basis, self._work = (
-            np.empty((2 * _SMALL + _MOST_STEPS) * orders.max()),
-            np.empty(orders.max()),
-        )
+        self._seed = np.sin(np.arange(1.0, n + 1) ** 2)
+        self._basis, self._work = np.empty((_SMALL + _MOST_STEPS) * n), np.empty(n)
         self._diagonal, self._beside, self._values, self._spare = np.empty((4, _MOST_STEPS))
 
-    def smallest(self, square: Vector, factor: Vector) -> float:
-        """Of C⁻ᵀAC⁻¹, for upper triangular C, to about three digits of max(1, itself)."""
-        least: cython.double = np.inf
+    def smallest(
+        self, square: Vector, packed: Vector, factor: Vector, inverted: cython.bint
+    ) -> float:
+        """To about three digits of max(1, itself). A is in the upper triangle of `square`."""
+        self._inverted = inverted
+        least: cython.double = 1e300
         at: Size = 0
+        place: Size = 0
         b: Size
         for b in range(self._orders.shape[0]):
             n: cython.int = self._orders[b]
             a: Entries = cython.address(square[at])
-            c: Entries = cython.address(factor[at])
-            if b == 0 or n > _SMALL or not self._exceeds(a, c, n, least):
-                least = min(least, self._of(a, c, n))
+            if (
+                b == 0
+                or n > _SMALL
+                or not self._exceeds(a, cython.address(packed[place]), n, least)
+            ):
+                least = min(least, self._of(a, cython.address(factor[at]), n))
             at += cython.cast(Size, n) * n
+            place += cython.cast(Size, n) * (n + 1) // 2
         return least
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _exceeds(self, a: Entries, c: Entries, n: cython.int, bound: cython.double) -> cython.bint:
-        """Whether A - bound·C'C is definite. Among many blocks that is so for most, and cheap."""
+    def _exceeds(self, a: Entries, b: Entries, n: cython.int, bound: cython.double) -> cython.bint:
+        """Whether A - bound·B is definite. Among many blocks that is so for most, and cheap."""
         shifted: Entries = cython.address(self._basis[0])
-        upper: Entries = shifted + n * n
-        size: cython.p_int = cython.address(n)
-        numbers = cython.declare(cython.double[2], [1, -bound])
         failure: cython.int = 0
         i: Size
         j: Size
         for j in range(n):
-            for i in range(n):
-                shifted[i + j * n], upper[i + j * n] = a[i + j * n], c[i + j * n] if i <= j else 0
-        dsyrk("U", "T", size, size, numbers + 1, upper, size, numbers, shifted, size)
-        dpotrf("U", size, shifted, size, cython.address(failure))
+            for i in range(j):
+                shifted[j + i * n] = a[i + j * n] - bound * _ROOT_HALF * b[i]
+            shifted[j + j * n] = a[j + j * n] - bound * b[j]
+            b += j + 1
+        dpotrf("L", cython.address(n), shifted, cython.address(n), cython.address(failure))
         return not failure
 
     @cython.cfunc
@@ -109,34 +120,26 @@ class Lanczos:
         new: Entries = basis + steps * n
         size: cython.p_int = cython.address(n)
         count: cython.p_int = cython.address(steps)
-        unit: cython.int = 1
-        stride: cython.p_int = cython.address(unit)
-        numbers = cython.declare(cython.double[3], [0, 1, -1])
+        one: Entries = _NUMBERS + 1
         i: Size
         for i in range(n):
             work[i] = new[i - n]
-        dtrsv("U", "N", "N", size, factor, size, work, stride)
-        dsymv("U", size, numbers + 1, a, size, work, stride, numbers, new, stride)
-        dtrsv("U", "T", "N", size, factor, size, new, stride)
+        self._whiten("N", factor, size, work)
+        dsymv("U", size, one, a, size, work, _UNIT, _NUMBERS, new, _UNIT)
+        self._whiten("T", factor, size, new)
         self._diagonal[steps - 1] = 0
         for _ in range(2):
-            dgemv(
-                "T", size, count, numbers + 1, basis, size, new, stride, numbers, overlaps, stride
-            )
-            dgemv(
-                "N",
-                size,
-                count,
-                numbers + 2,
-                basis,
-                size,
-                overlaps,
-                stride,
-                numbers + 1,
-                new,
-                stride,
-            )
+            dgemv("T", size, count, one, basis, size, new, _UNIT, _NUMBERS, overlaps, _UNIT)
+            dgemv("N", size, count, _NUMBERS + 2, basis, size, overlaps, _UNIT, one, new, _UNIT)
             self._diagonal[steps - 1] += overlaps[steps - 1]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _whiten(self, side: cython.p_char, c: Entries, n: cython.p_int, v: Entries) -> cython.void:
+        if self._inverted:
+            dtrmv("U", side, "N", n, c, n, v, _UNIT)
+        else:
+            dtrsv("U", side, "N", n, c, n, v, _UNIT)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -155,9 +158,7 @@ class Lanczos:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _normalise(vector: Entries, n: cython.int) -> cython.double:
-    unit: cython.int = 1
-    stride: cython.p_int = cython.address(unit)
-    length: cython.double = sqrt(ddot(cython.address(n), vector, stride, vector, stride))
+    length: cython.double = sqrt(ddot(cython.address(n), vector, _UNIT, vector, _UNIT))
     i: Size
     for i in range(n):
         vector[i] *= 1 / length

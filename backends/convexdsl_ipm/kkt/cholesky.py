@@ -1,8 +1,8 @@
 """The factor L of a Schur complement plus a sparse part, to single or to doubled accuracy.
 
-The complement is RR', where R has a row G'BG for each item. Near the optimum of a degenerate
-problem its condition passes 1e16, so forming it loses directions that R still holds. The sharp
-factorisation gets them back: it factors (L⁻¹R)(L⁻¹R)' again, as in Cholesky QR.
+Near the optimum of a degenerate problem the matrix A has a condition past 1e16, so forming it loses
+directions that its products with vectors still hold. The sharp factorisation gets them back: it
+builds L⁻¹AL⁻ᵀ from such products and factors that too, as in Cholesky QR.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from convexdsl_ipm.memory import require
 _LEAST_LIFT, _MOST_LIFT = 1e-15, 1e-4
 _DEPENDENT_LIFT, _FIRST_LIFT = 1e-12, 1e-9
 _DEPENDENT_PIVOT = 1e-6  # of its diagonal entry, in the first factorisation
-_MOST_ROOT_ENTRIES = 2**25
+_MOST_SHARP = 2**25  # numbers in the data matrices, if they were dense
 _THREADED_ORDER = 500
 _EMPTY = 1e-150  # the pivot of a node that nothing touches
 
@@ -42,9 +42,9 @@ class Cholesky:
         self._first = True
 
     def sharpen(self) -> bool:
-        """False if it is sharp already, or R is too large."""
+        """False if it is sharp already, or that would cost too much."""
         order = len(self._lower)
-        if self._sharp or order * max(order, self._complement.packed_size) > _MOST_ROOT_ENTRIES:
+        if self._sharp or order * max(order, self._complement.packed_size) > _MOST_SHARP:
             return False
         self._sharp = True
         return True
@@ -61,9 +61,8 @@ class Cholesky:
             self.independent = self._diagonal**2 > _DEPENDENT_PIVOT * self._sizes
             self._first, self._lift = False, _LEAST_LIFT
         if self._sharp:
-            roots = self._complement.roots()
             with self.threaded():
-                self._factor_again(roots, add_sparse_part)
+                self._factor_again(add_sparse_part)
 
     def _attempt(self, add_sparse_part: Callable[[Floats], None]) -> bool:
         self._lower.fill(0)
@@ -77,16 +76,15 @@ class Cholesky:
     def _dependent_lifts(self) -> Floats:
         return np.where(self.independent, _EMPTY, _DEPENDENT_LIFT * self._sizes)
 
-    def _factor_again(self, roots: Floats, add_sparse_part: Callable[[Floats], None]) -> None:
-        inner = np.zeros_like(self._lower)
-        add_sparse_part(inner)
-        diagonal = np.einsum("ii->i", inner)
-        if inner.any() or not self.independent.all():
-            diagonal += self._dependent_lifts()
-            dense.divide_both_sides(inner, self._lower)
-        self.whiten(roots)
-        dense.add_gram(inner, 1, roots, transposed=True)
-        diagonal += _LEAST_LIFT
+    def _factor_again(self, add_sparse_part: Callable[[Floats], None]) -> None:
+        inverse, rest = np.eye(len(self._lower), order="F"), np.zeros_like(self._lower)
+        dense.divide(inverse, self._lower, transposed=False)
+        add_sparse_part(rest)
+        np.einsum("ii->i", rest)[:] += self._dependent_lifts()
+        inner = dense.times_symmetric(inverse, rest)
+        self._complement.add_products(inner, inverse)
+        self.whiten(inner)
+        np.einsum("ii->i", inner)[:] += _LEAST_LIFT
         if dense.cholesky(inner):
             dense.multiply(self._lower, inner)
 

@@ -28,8 +28,8 @@ class Complement(Protocol):
     def add_to(self, lower: Floats) -> None:
         """Adds it, without its sign, to the lower triangle of a square stored by columns."""
 
-    def roots(self) -> Floats:
-        """R', stored by columns, where the matrix is RR' and R has `packed_size` columns."""
+    def add_products(self, out: Floats, rows: Floats) -> None:
+        """Adds the rows times it. Once it is sharp, this loses less than forming it would."""
 
     def sharpen(self) -> bool:
         """From now on, spends more on each solve to lose less to rounding. False if it did."""

@@ -1,7 +1,7 @@
 """The two placements of semidefinite blocks. Both eliminate them, and neither forms H.
 
 In the terms of cones/semidefinite.py, dU = Bξ + weight·base, where ξ is the solution on the items
-that the blocks touch. The blocks add sign·B'(M ⊗ M)B to the matrix.
+that the blocks touch. The blocks add sign·B'KB to the matrix.
 """
 
 from dataclasses import replace
@@ -13,12 +13,13 @@ from convexdsl import ragged
 from convexdsl.program import Floats, Integers, Program
 from convexdsl_ipm.cones.costs import dense_cost, listed_cost
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
+from convexdsl_ipm.kkt.block_data import BlockData
 from convexdsl_ipm.kkt.gram import Gram
 from convexdsl_ipm.kkt.matrices import Matrices
 from convexdsl_ipm.kkt.placement import Footprint
 from convexdsl_ipm.memory import require
 from convexdsl_ipm.point import Point, Residual
-from convexdsl_ipm.vectors import combine
+from convexdsl_ipm.vectors import combine, gather_scaled, rescale
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -27,8 +28,6 @@ _LISTED_BYTES = 90  # for each entry of a complement that goes to the sparse sol
 _FILL = 5  # a guess at how much more the blocks' complements cost together than apart
 # Correctors save few iterations here, so they are priced to run only beside a dear complement.
 _CORRECTOR = 6
-_DENSE = 0.5  # the share of the entries that a dense data matrix fills
-_MOST_APART = 2
 _SLIGHT = 1e5  # nanoseconds
 
 
@@ -45,25 +44,15 @@ class _Eliminated:
     ) -> None:
         """`data` is B': a row for each item from the first, and a column for each packed entry."""
         blocks = cone.blocks
-        self._cone, self._pairs, self._dropped = cone, cone.pairs, dropped
-        self._data, self._transposed = data.T, data
-        self._span = slice(first_item, first_item + data.shape[0])
-        matrices = Matrices(self._data, blocks.packed_starts, blocks.orders.max())
-        self._gram = Gram(matrices, blocks.orders)
+        self._cone, self._scaling, self._pairs = cone, cone.scaling, cone.pairs
+        self._span, self._dropped = slice(first_item, first_item + data.shape[0]), dropped
+        matrices = Matrices(data, blocks.packed_starts, blocks.orders.max())
+        self._gram, self._data = Gram(matrices, blocks.orders), BlockData(matrices, cone)
+        cone.split = self._data.split
         self._members, self._counts = first_item + matrices.items, np.diff(matrices.block_starts)
         self.items, labels = np.unique(self._members, return_inverse=True)
-        self.sign, self.packed_size = sign, data.shape[1]
-        self._labels = labels.astype(np.int32)
-        self._base, self._scaled_base, self._work = np.zeros((3, self.packed_size))
-        self._base_is_scaled = False
-
-        # A few dense matrices among sparse ones are scaled apart, so that the rest stay sparse.
-        dense = np.diff(data.indptr) > _DENSE * self.packed_size
-        self._apart = np.flatnonzero(dense & (np.count_nonzero(dense) <= _MOST_APART))
-        self._apart_labels = np.full(len(labels), -1, dtype=np.int32)
-        for label, item in enumerate(self._apart):
-            self._apart_labels[matrices.items == item] = label
-        self._scaled_apart = np.zeros((len(self._apart), self.packed_size))
+        self.sign, self.packed_size, self._labels = sign, cone.size, labels.astype(np.int32)
+        self._work, self._image = np.empty((2, cone.size))
 
     def footprint(self, first_extra: int) -> Footprint:
         apart = (dense_cost(self._counts) + listed_cost(self._counts)).sum()
@@ -93,59 +82,75 @@ class _Eliminated:
         return replace(self._unlisted(), rows=rows, columns=np.repeat(items, lengths))
 
     def fill(self, diagonal: Floats, entries: Floats) -> None:
-        self._base_is_scaled = False
-        if len(self._apart):
-            self._gram.congruences(self._scaled_apart, self._apart_labels, self._cone.scaling)
+        self._scaling.is_empty = True  # an interrupted solve may have left a term
         if len(entries):
             entries.fill(0)
-            self._gram.add(entries, *self._listing, self._cone.scaling, self._cone.frame)
+            self._gram.add(entries, *self._listing, self._scaling)
             entries *= self.sign
 
     def add_to(self, lower: Floats) -> None:
         offsets = self._labels * np.int64(len(lower))
-        self._gram.add(
-            lower.ravel("F"), self._labels, offsets, self._cone.scaling, self._cone.frame
-        )
+        self._gram.add(lower.ravel("F"), self._labels, offsets, self._scaling)
 
-    def roots(self) -> Floats:
-        roots = np.zeros((len(self.items), self.packed_size))
-        self._gram.congruences(roots, self._labels, self._cone.frame)
-        return roots.T
+    def add_products(self, out: Floats, rows: Floats) -> None:
+        own, packed, image = self.items - self._span.start, self._work, self._image
+        shares, traces = np.zeros((2, len(rows), self._span.stop - self._span.start))
+        shares[:, own] = rows
+        for share, trace in zip(shares, traces, strict=True):
+            packed.fill(0)
+            image.fill(0)
+            self._data.whole.add_combination(packed, share)
+            self._scaling.subtract_direct(image, packed)
+            self._data.whole.add_traces(trace, -1, image)
+        out += traces[:, own]
 
     def sharpen(self) -> bool:
-        was_sharp, self._cone.sharp = self._cone.sharp, True
+        was_sharp, self._scaling.sharp = self._scaling.sharp, True
         return not was_sharp
 
-    def _free_change(self, target: Floats, weight: float, base: Floats) -> Floats:
-        """dV where ξ = 0. An iteration's solves share their base, so it is scaled once."""
-        if not weight:
-            self._work[:] = target[self._pairs]
-            return self._work
-        if not (self._base_is_scaled and np.array_equal(base, self._base)):
-            self._base[:], self._base_is_scaled = base, True
-            self._cone.apply_scaling(self._scaled_base, self._base)
-        combine(self._work, 1, target[self._pairs], -weight, self._scaled_base)
-        return self._work
+    def _read_base(self, out: Floats, residual: Residual) -> None:
+        raise NotImplementedError
 
-    def _changes(
-        self, du: Floats, dv: Floats, items: Floats, target: Floats, weight: float, base: Floats
-    ) -> None:
-        solution = items[self._span]
-        shares, moved = solution[self._apart], self._data @ solution
-        combine(du, 1, moved, weight, base)
-        if self._cone.sharp:
-            # The terms of dU may cancel, so it is scaled whole.
-            self._cone.apply_scaling(dv, du)
-            combine(dv, 1, target[self._pairs], -1, dv)
+    def reduce(self, items: Floats, target: Floats, weight: float, residual: Residual) -> None:
+        """Adds B' times the dV of ξ = 0."""
+        scaling, base, own = self._scaling, self._work, items[self._span]
+        self._read_base(base, residual)
+        rescale(base, weight, base)
+        if scaling.is_direct:
+            rescale(self._image, 1, target[self._pairs])
+            scaling.subtract_direct(self._image, base)
+            self._data.whole.add_traces(own, self.sign, self._image)
             return
-        if len(shares):
-            solution = solution.copy()
-            solution[self._apart] = 0
-            moved = self._data @ solution
-        self._cone.apply_scaling(dv, moved)
-        for share, scaled in zip(shares, self._scaled_apart, strict=True):
-            combine(dv, 1, dv, share, scaled)
-        combine(dv, 1, self._free_change(target, weight, base), -1, dv)
+        # The base stays in the sum only beside a target's term, since two solves may overlap.
+        was_empty = scaling.is_empty
+        if weight or was_empty:
+            scaling.blocks.denoise(base, self._cone.u)
+            scaling.gather(scaling.v, base, ())
+        self._data.whole.add_traces(own, self.sign, target[self._pairs])
+        self._data.subtract_sum(own, self.sign, self._image)
+        scaling.is_empty = was_empty
+
+    def recover(
+        self, out: Point, items: Floats, target: Floats, weight: float, residual: Residual
+    ) -> None:
+        cone, scaling, solution = self._cone, self._scaling, items[self._span]
+        du, dv = cone.sides(out.s, out.z)
+        self._read_base(du, residual)
+        rescale(du, weight, du)
+        rescale(dv, 1, target[self._pairs])
+        if scaling.is_direct:
+            # The terms of dU may cancel, so it is scaled whole.
+            self._data.whole.add_combination(du, solution)
+            scaling.subtract_direct(dv, du)
+            return
+        packed = self._work
+        rescale(packed, scaling.is_empty, du)
+        if scaling.is_empty:
+            scaling.blocks.denoise(packed, cone.u)
+        outers = self._data.add_combination(packed, solution)
+        self._data.whole.add_combination(du, solution)
+        scaling.gather(scaling.v, packed, outers)
+        scaling.flush(dv)
 
 
 class MatrixInequalities(_Eliminated):
@@ -154,15 +159,8 @@ class MatrixInequalities(_Eliminated):
     def __init__(self, cone: SemidefiniteBatch, rows: "csr_array", row_items: Integers) -> None:
         super().__init__(cone, rows.T.tocsr(), 0, 1, row_items)
 
-    def reduce(self, items: Floats, target: Floats, weight: float, residual: Residual) -> None:
-        change = self._free_change(target, weight, residual.pairs[self._pairs])
-        items[self._span] += self._transposed @ change
-
-    def recover(
-        self, out: Point, items: Floats, target: Floats, weight: float, residual: Residual
-    ) -> None:
-        pairs = self._pairs
-        self._changes(out.s[pairs], out.z[pairs], items, target, weight, residual.pairs[pairs])
+    def _read_base(self, out: Floats, residual: Residual) -> None:
+        rescale(out, 1, residual.pairs[self._pairs])
 
 
 class MatrixVariables(_Eliminated):
@@ -183,17 +181,19 @@ class MatrixVariables(_Eliminated):
         uses.eliminate_zeros()
         dropped = np.concatenate([program.columns + rows, columns])
         super().__init__(cone, uses.T.tocsr(), program.columns, -1, dropped)
-        self._columns, self._factors = columns, factors
+        self._columns, self._inverses = columns, 1 / factors
+
+    def _read_base(self, out: Floats, residual: Residual) -> None:
+        gather_scaled(out, residual.dual, self._columns, self._inverses)
 
     def reduce(self, items: Floats, target: Floats, weight: float, residual: Residual) -> None:
-        change = self._free_change(target, weight, residual.dual[self._columns] / self._factors)
-        combine(change, 1, change, -weight, residual.pairs[self._pairs])
-        items[self._span] -= self._transposed @ change
+        super().reduce(items, target, weight, residual)
+        self._data.whole.add_traces(items[self._span], weight, residual.pairs[self._pairs])
 
     def recover(
         self, out: Point, items: Floats, target: Floats, weight: float, residual: Residual
     ) -> None:
-        pairs, base = self._pairs, residual.dual[self._columns] / self._factors
-        self._changes(out.z[pairs], out.s[pairs], items, target, weight, base)
-        combine(self._work, 1, out.s[pairs], -weight, residual.pairs[pairs])
-        items[self._columns] = self._work / self._factors
+        super().recover(out, items, target, weight, residual)
+        combine(self._work, 1, out.s[self._pairs], -weight, residual.pairs[self._pairs])
+        self._work *= self._inverses
+        items[self._columns] = self._work

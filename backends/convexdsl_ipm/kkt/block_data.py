@@ -1,0 +1,64 @@
+"""Products with the data matrices B of semidefinite blocks.
+
+A dense matrix of rank one, such as that of sum(X), would make every combination dense. So if a
+block has just one, that is kept apart, as a vector.
+"""
+
+import numpy as np
+
+from convexdsl.program import Floats
+from convexdsl_ipm.cones.matrix_scaling import Outer
+from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
+from convexdsl_ipm.kkt.matrices import Matrices, PackedMap
+
+_DENSE = 0.02  # of n², in entries of a triangle
+_LEAST_ENTRIES = 1000
+_SAMPLES = 15
+
+
+class _Apart:
+    def __init__(self, matrices: Matrices, i: int, order: int) -> None:
+        self.item = matrices.items[i]
+        self.outer = Outer(matrices.blocks[i], *matrices.root(i, order))
+        self.matrix = PackedMap(matrices, np.array([i]), np.zeros(1, dtype=np.int32))
+        first, end = matrices.starts[i : i + 2]
+        samples = np.linspace(first, end, _SAMPLES + 2, dtype=int)[1:-1]
+        self.places, self.values = matrices.places[samples], matrices.values[samples]
+
+    def times(self, share: float) -> Outer:
+        return self.outer._replace(share=share * self.outer.share)
+
+
+class BlockData:
+    def __init__(self, matrices: Matrices, cone: SemidefiniteBatch) -> None:
+        self._scaling = cone.scaling
+        orders, sizes = cone.blocks.orders[matrices.blocks], np.diff(matrices.starts)
+        apart = (matrices.rank_one >= 0) & (sizes > _LEAST_ENTRIES + _DENSE * orders * orders)
+        apart &= (np.bincount(matrices.blocks, apart) == 1)[matrices.blocks]
+        self.whole = PackedMap(matrices, np.arange(len(apart)), matrices.items)
+        self._rest = PackedMap(matrices, np.flatnonzero(~apart), matrices.items[~apart])
+        self._apart = [_Apart(matrices, i, orders[i]) for i in np.flatnonzero(apart).tolist()]
+        self._pattern = np.zeros(cone.size, dtype=np.uint8)  # of the rest
+        self._pattern[matrices.places[(~apart).repeat(sizes)]] = 1
+
+    def add_combination(self, packed: Floats, items: Floats) -> list[Outer]:
+        """Adds B·items, but for the terms that it returns."""
+        self._rest.add_combination(packed, items)
+        return [apart.times(items[apart.item]) for apart in self._apart]
+
+    def split(self, packed: Floats) -> list[Outer]:
+        """Takes those terms out of a combination. Most of their entries have no other term."""
+        outers = []
+        for apart in self._apart:
+            share = np.sort(packed[apart.places] / apart.values)[_SAMPLES // 2]
+            apart.matrix.add_combination(packed, np.array([-share]))
+            outers.append(apart.times(share))
+        return outers
+
+    def subtract_sum(self, items: Floats, sign: int, image: Floats) -> None:
+        """items -= sign·B'S, where S is the scaling's sum. `image` is room for a packed vector."""
+        image.fill(0)
+        self._scaling.sample(image, self._pattern)
+        self._rest.add_traces(items, sign, image)
+        for apart in self._apart:
+            items[apart.item] -= sign * self._scaling.trace_with(apart.outer)
