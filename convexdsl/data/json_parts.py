@@ -10,6 +10,7 @@ from convexdsl.data.binary import check_declared, checked
 from convexdsl.data.container import Loaders
 from convexdsl.data.files import FilePath, read_text, reading
 from convexdsl.data.frames import TypedCells, objects
+from convexdsl.data.spelling import looks_numeric
 from convexdsl.data.table import Table
 from convexdsl.errors import ModelError, Place
 
@@ -45,7 +46,8 @@ def json_value(value: Any, source: str) -> Any:
     if table := json_table(value, source):
         return table
     if isinstance(value, dict):
-        return {key: _number(item, source, f"key {key!r}") for key, item in value.items()}
+        with reading(source, "labelled values"):
+            return _labelled(value, source, "key ")
     with reading(source, "an array"):
         cells = np.array(value, object)
         types = set(map(type, cells.ravel()))
@@ -53,10 +55,26 @@ def json_value(value: Any, source: str) -> Any:
             return cells.astype(str)
         if list in types:
             raise ModelError("the rows of this array differ in length", Place(source))
+        if cells.ndim == 2 and str in types and all(map(_is_keys, cells.T)):
+            return cells
         if not types <= {int, float, bool}:
             for index, item in np.ndenumerate(cells):
                 _number(item, source, f"entry {[position + 1 for position in index or [0]]}")
         return checked(cells.astype(float), source)
+
+
+def _labelled(members: dict[str, Any], source: str, where: str) -> dict[str, Any]:
+    """Numbers or labels by key, with a level of objects for each further key."""
+    if members and all(isinstance(item, dict) for item in members.values()):
+        return {key: _labelled(item, source, f"{where}{key!r}, ") for key, item in members.items()}
+    if all(isinstance(item, str) for item in members.values()):
+        return members
+    return {key: _number(item, source, f"{where}{key!r}") for key, item in members.items()}
+
+
+def _is_keys(column: Any) -> bool:
+    types = set(map(type, column))
+    return types == {int} or (types == {str} and not all(map(looks_numeric, column)))
 
 
 def _number(item: object, source: str, where: str) -> float:

@@ -74,6 +74,8 @@ class Column:
     def _advice(self, text: str) -> str:
         if self.name and not text:
             return _EMPTY_HINT
+        if text.startswith("="):
+            return "this formula has no saved value: open the file in a spreadsheet and save it"
         if text.casefold() in _TRUTHS:
             return "write 1 for true and 0 for false"
         advice = self.cells.advice(text)
@@ -95,7 +97,8 @@ class Column:
         texts, codes = self.cells.coded(self.position)
         if "" in texts:
             row = int((codes == texts.index("")).argmax())
-            raise self.error(row, "expected a label, found an empty cell")
+            hint = "give every row its label, also where cells were merged"
+            raise self.error(row, "expected a label, found an empty cell", hint)
         joined = "\n".join([*texts, ""])
         if not is_normalized("NFC", joined):  # é as one character and as two is one label
             first = {normalize("NFC", text): text for text in reversed(texts)}

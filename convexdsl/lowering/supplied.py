@@ -117,6 +117,8 @@ def _columns(evaluator: "Evaluator", given: Any, name: str, arity: int) -> list[
         given = sorted(given, key=lambda member: (type(member).__name__, member))
     if isinstance(given, model.Expr):
         value = evaluator.evaluate(given, evaluator.root)
+    elif arity > 1 and isinstance(given, np.ndarray) and given.dtype == object and given.ndim:
+        return _key_columns(given.tolist(), name, arity)
     elif arity > 1 and not isinstance(given, np.ndarray) and np.iterable(given):
         return _key_columns(list(given), name, arity)
     else:

@@ -198,3 +198,27 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, name, data):
             assert not np.isnan(use(read(path))).any()
         except ModelError as error:
             assert name in str(error)
+
+
+def test_a_formula_without_a_saved_value_is_no_empty_cell(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["item", "cost"], ["a", 1], ["b", "=B2*2"]:
+        book.active.append(row)
+    book.save(tmp_path / "f.xlsx")
+    with pytest.raises(ModelError, match=r"(?s)row 3.*=B2\*2.*no saved value"):
+        read_table(tmp_path / "f.xlsx").with_empty(0).column("cost").numbers()
+
+
+def test_json_gives_nested_labels_and_tuples(command, write):
+    parts = {
+        "cost": {"a": {"x": 1, "y": 2}, "b": {"x": 3, "y": 4}},
+        "kind": {"a": "y", "b": "x"},
+        "E": [["a", 1], ["b", 10]],
+    }
+    model = write(
+        'set S = ["a", "b"]\nset K = ["x", "y"]\nset E in (S, 1..10) = [("a", 2)]\n'
+        "param cost[S, K]\nparam kind[S] in K\n"
+        "minimize sum(t * cost[s, kind[s]] for (s, t) in E)"
+    )
+    data = write(json.dumps(parts), "d.json")
+    assert command("solve", model, "--data", data, "--json").json["objective"] == 2 + 10 * 3
