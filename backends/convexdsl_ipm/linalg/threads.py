@@ -1,9 +1,11 @@
 """The use of cores. In a sparse factor BLAS runs on the calling thread, and ours share the work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from ctypes import CDLL
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -15,6 +17,7 @@ _UNTHREADED_PRODUCT = 400_000
 _WORTH_LIMITING = 4e6
 # The least work, in nanoseconds, that is worth waking another thread for.
 _WORTH_A_THREAD = 1e6
+_LINKED = (("scipy.linalg.cython_blas", ""), ("numpy._core._multiarray_umath", "64_"))
 
 
 class Team:
@@ -42,15 +45,35 @@ class Team:
         return [first, *rest]
 
 
-def blas_threads(count: int) -> AbstractContextManager[Any]:
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
     """A context in which BLAS has this many threads, or as many as it started with if fewer."""
-    libraries, most = _blas()
-    return libraries.limit(limits=min(count, most))
+    before = [(change, read(), min(count, most)) for read, change, most in _pools()]
+    changes = [pool for pool in before if pool[1] != pool[2]]
+    for change, _, wanted in changes:
+        change(wanted)
+    try:
+        yield
+    finally:
+        for change, previous, _ in changes:
+            change(previous)
 
 
 @cache
-def _blas() -> tuple[Any, int]:
-    from threadpoolctl import ThreadpoolController
+def _pools() -> list[tuple[Callable[[], int], Callable[[int], Any], int]]:
+    """For each BLAS, how to read and change its number of threads, and the number at first."""
+    try:
+        # The wheels' own OpenBLAS is found through the modules that link it, 50 times sooner.
+        pools = [_openblas(name, suffix) for name, suffix in _LINKED]
+    except (AttributeError, ImportError, OSError):
+        from threadpoolctl import ThreadpoolController
 
-    libraries = ThreadpoolController().select(user_api="blas")
-    return libraries, min((library["num_threads"] for library in libraries.info()), default=1)
+        libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        pools = [(library.get_num_threads, library.set_num_threads) for library in libraries]
+    return [(read, change, read() or 1) for read, change in pools]
+
+
+def _openblas(module: str, suffix: str) -> tuple[Any, Any]:
+    library = CDLL(import_module(module).__file__)
+    read, change = (library[f"scipy_openblas_{v}_num_threads{suffix}"] for v in ("get", "set"))
+    return read, change
