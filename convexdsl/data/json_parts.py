@@ -1,6 +1,7 @@
 """JSON files: numbers, nested lists, labels, labelled numbers and lists of records."""
 
 import json
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -55,7 +56,7 @@ def json_value(value: Any, source: str) -> Any:
             return cells.astype(str)
         if list in types:
             raise ModelError("the rows of this array differ in length", Place(source))
-        if cells.ndim == 2 and str in types and all(map(_is_keys, cells.T)):
+        if cells.ndim == 2 and str in types and all(map(_are_keys, cells.T)):
             return cells
         if not types <= {int, float, bool}:
             for index, item in np.ndenumerate(cells):
@@ -67,14 +68,18 @@ def _labelled(members: dict[str, Any], source: str, where: str) -> dict[str, Any
     """Numbers or labels by key, with a level of objects for each further key."""
     if members and all(isinstance(item, dict) for item in members.values()):
         return {key: _labelled(item, source, f"{where}{key!r}, ") for key, item in members.items()}
-    if all(isinstance(item, str) for item in members.values()):
+    if _are_labels(members.values()):
         return members
     return {key: _number(item, source, f"{where}{key!r}") for key, item in members.items()}
 
 
-def _is_keys(column: Any) -> bool:
-    types = set(map(type, column))
-    return types == {int} or (types == {str} and not all(map(looks_numeric, column)))
+def _are_labels(items: Collection[Any]) -> bool:
+    """Numbers in quotes are more often a slip."""
+    return set(map(type, items)) == {str} and not all(map(looks_numeric, items))
+
+
+def _are_keys(items: Collection[Any]) -> bool:
+    return set(map(type, items)) == {int} or _are_labels(items)
 
 
 def _number(item: object, source: str, where: str) -> float:

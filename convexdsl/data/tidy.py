@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexdsl.data.scanning import find_cells, find_words, read_numbers
+from convexdsl.data.decimals import read_numbers
+from convexdsl.data.scanning import find_cells, find_words
 from convexdsl.data.spelling import Spelling
 from convexdsl.data.vocabulary import number_distinct
 from convexdsl.errors import Place

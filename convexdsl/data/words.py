@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convexdsl import ragged
+from convexdsl.data.decimals import read_numbers
 from convexdsl.data.files import FilePath, read_bytes, read_chunks
-from convexdsl.data.scanning import find_words, read_numbers
+from convexdsl.data.scanning import find_words
 from convexdsl.data.vocabulary import Vocabulary
 from convexdsl.errors import ModelError, Place
 from convexdsl.limits import MAX_DECLARED_SIZE

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from convexdsl.data.scanning import find_words, read_numbers
+from convexdsl.data.decimals import read_numbers
+from convexdsl.data.scanning import find_words
 from convexdsl.data.vocabulary import number_distinct
 
 quick = settings(derandomize=True, deadline=None)
