@@ -19,7 +19,7 @@ from convexdsl_ipm.vectors import peak
 from convexdsl_ipm.watch import Watch
 
 # An iteration predicted to take fewer nanoseconds than this is worth spending on more digits.
-_CHEAP = 2e5
+_CHEAP = 7e4
 _MORE_DIGITS = 1e-4
 _MARGIN = 0.7  # of the tolerance, so that the checker seldom refuses what the cheap test passed
 _CERTIFICATE_SHARE = 1e-6

@@ -33,7 +33,7 @@ _REACH = 0.3  # how much longer a step each of Gondzio's correctors aims for
 _RETREATS = 6
 _BLUNT = 20.0  # an error this many times the allowed one calls for sharper arithmetic
 # Nanoseconds that a solve spends outside the factor: once, and on each pair.
-_SOLVE_OVERHEAD, _PAIR_COST = 1e4, 6.0
+_SOLVE_OVERHEAD, _PAIR_COST = 3e3, 3.0
 
 
 @cython.final
