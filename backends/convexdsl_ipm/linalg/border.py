@@ -12,10 +12,11 @@ Indices: Any = cython.typedef(cython.int[::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
 
 # A block that is smaller or emptier than this is better left sparse.
-_LEAST_ENTRIES = 5_000
+_LEAST_ENTRIES = 20_000
 _LEAST_HEIGHT = 32
 _LEAST_WIDTH = 6
-_LEAST_DENSITY = 0.25
+_LEAST_DENSITY = 0.3
+_MOST_INTERIOR_DEGREE = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ def split_at_border(indptr: Indices, indices: Indices) -> Split | None:
     if width < _LEAST_WIDTH or 2 * height < width or 2 * entries + width**2 < len(indices):
         return None
     if entries < _LEAST_DENSITY * width * height:
+        return None
+    # Each entry of the interior's factor costs a pass over a dense row.
+    inside = _neighbours_among(indptr, indices, interior)[interior]
+    if inside.sum() > entries + _MOST_INTERIOR_DEGREE * len(inside):
         return None
     outside = ~(border | interior)
     return Split(

@@ -113,13 +113,23 @@ class Factor:
         for j in range(self.runs[run, 0], self.runs[run + 1, 0]):
             replaced += self.settle(j, diagonal[2 * j], diagonal[2 * j + 1])
             reciprocal: cython.double = self.reciprocals[j]
-            for b in range(lanes):
-                entry: cython.double = column[b]
+            for b in range(1, lanes - 1, 2):
+                upper: cython.double = column[b] * reciprocal
+                lower: cython.double = column[b + 1] * reciprocal
                 for a in range(b):
-                    entries[slots[a]] -= entry * column[a]
-                slots += b
-                column[b] = entry * reciprocal
-                term: cython.double = entry * column[b]
+                    entry: cython.double = column[a]
+                    entries[slots[a]] -= upper * entry
+                    entries[slots[b + a]] -= lower * entry
+                entries[slots[2 * b]] -= lower * column[b]
+                slots += 2 * b + 1
+            if lanes % 2 == 0 and lanes:
+                lower = column[lanes - 1] * reciprocal
+                for a in range(lanes - 1):
+                    entries[slots[a]] -= lower * column[a]
+                slots += lanes - 1
+            for b in range(lanes):
+                term: cython.double = column[b] * reciprocal * column[b]
+                column[b] *= reciprocal
                 later: cython.p_double = diagonal + 2 * cython.cast(Size, rows[b])
                 later[0] -= term
                 later[1] += fabs(term)

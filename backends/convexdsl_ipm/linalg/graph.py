@@ -4,6 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.libc.math import sqrt
 
 from convexdsl_ipm.linalg.system import Graph
 
@@ -67,20 +68,26 @@ def inverse(permutation: Indices) -> Any:
     return result
 
 
-def sorted_by(items: Indices, key: Indices) -> Any:
-    """A stable counting sort by key[item], which must not be negative."""
-    result = np.empty(len(items), np.int32)
-    ordered: Indices = result
-    k: cython.int
-    keys: cython.int = 0
-    for k in range(len(items)):
-        keys = max(keys, key[items[k]] + 1)
-    cursor: Indices = np.zeros(keys + 1, np.int32)
-    for k in range(len(items)):
-        cursor[key[items[k]] + 1] += 1
-    for k in range(keys):
-        cursor[k + 1] += cursor[k]
-    for k in range(len(items)):
-        ordered[cursor[key[items[k]]]] = items[k]
-        cursor[key[items[k]]] += 1
-    return result
+def degree_summary(start: Indices, most: cython.int) -> tuple[int, float]:
+    """The highest degree that is worth ordering, and the sum of squared degrees, up to `most`.
+
+    A node of unusually high degree d costs some d² steps to order. If it is simply put last
+    instead, as the k-th such node, it adds a row of length k to a dense block."""
+    nodes: Indices = np.zeros(most + 2, np.int32)  # of each degree
+    squares: cython.double = 0
+    longer: cython.double = 0
+    j: cython.int
+    degree: cython.int
+    for j in range(len(start) - 1):
+        nodes[min(start[j + 1] - start[j], most + 1)] += 1
+    usual: cython.int = 16
+    for degree in range(most + 1, -1, -1):
+        usual = 16 + 4 * degree if 2 * longer < len(start) else usual
+        longer += nodes[degree]
+        squares += cython.cast(cython.double, degree) * degree * nodes[degree] * (degree <= most)
+    longer = nodes[most + 1]
+    for degree in range(most, usual, -1):
+        longer += nodes[degree]
+        if nodes[degree] and degree < sqrt(longer * (longer / 6 + 80)):
+            return degree, squares
+    return min(usual, most), squares

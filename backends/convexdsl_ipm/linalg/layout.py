@@ -12,12 +12,11 @@ Panel: Any = cython.struct(
     first=cython.int, width=cython.int, stride=cython.int,
     row_start=cython.int, height=cython.int, offset=cython.int,
 )  # fmt: skip
-# A fringe column or a panel, while its rows are traced. Column j of its newest row is stored at
-# base + j. `mate` is a fringe column's next pair, and a panel's leader.
+# A fringe column or a panel, while its rows are traced. `mate` is a fringe column's next pair, and
+# a panel's leader.
 Piece: Any = cython.struct(
-    newest=cython.int, parent=cython.int, start=cython.int, end=cython.int,
-    base=cython.int, stride=cython.int, mate=cython.int,
-)  # fmt: skip
+    newest=cython.int, start=cython.int, end=cython.int, mate=cython.int, parent=cython.int
+)
 
 NONE = cython.declare(cython.int, -1)
 
@@ -44,6 +43,7 @@ class Layout:
     # Scratch: the pieces, each column's piece, and each node's position.
     pieces: cython.pointer[Piece]
     piece: cython.p_int
+    base: cython.p_int  # column j of a piece's newest row is stored at its base + j
     place: cython.p_int
 
     def __init__(self, graph: Any, partition: Any) -> None:
@@ -53,12 +53,13 @@ class Layout:
         self.pair_slots = np.empty(partition.pairs, np.int32)
         self.entry_slots = np.empty(len(graph.entries) // 2, np.int32)
         n: Size = len(self.order)
-        scratch: Indices = np.empty(3 * n + 7 * (self.fringe + len(self.panels)) + 1, np.int32)
+        count: Size = self.fringe + len(self.panels)
+        scratch: Indices = np.empty(3 * n + 6 * count + 1, np.int32)
         self.piece = cython.address(scratch[0])
-        self.place = self.piece + n
-        self.pieces = cython.cast(cython.pointer[Piece], self.place + 2 * n + 1)
+        self.place, self.base = self.piece + n, self.piece + 2 * n
+        self.pieces = cython.cast(cython.pointer[Piece], self.base + count)
         self._start_pieces(partition.leader)
-        self._trace_rows(graph.start, graph.neighbours, graph.entries, self.place + n)
+        self._trace_rows(graph.start, graph.neighbours, graph.entries, self.base + 6 * count)
         self._list_updates()
 
     @cython.cfunc
@@ -81,13 +82,13 @@ class Layout:
                 pair: cython.int = self.runs[s, 3] + (j - self.runs[s, 0]) * (
                     length * (length - 1) // 2
                 )
-                self.pieces[j] = Piece(j, NONE, at, at, at - 1 - j, 1, pair)
+                self.pieces[j], self.base[j] = Piece(j, at, at, pair, NONE), at - 1 - j
         for s in range(len(self.panels)):
             panel: Panel = self._panel(s)
-            base: cython.int = panel.offset - panel.stride - panel.first
+            self.base[self.fringe + s] = panel.offset - panel.stride - panel.first
             at = panel.row_start
             first: cython.int = self.fringe + leader[s]
-            self.pieces[self.fringe + s] = Piece(NONE, NONE, at, at, base, panel.stride, first)
+            self.pieces[self.fringe + s] = Piece(NONE, at, at, first, NONE)
             for j in range(panel.first, panel.first + panel.width):
                 self.piece[j] = self.fringe + s
 
@@ -98,40 +99,40 @@ class Layout:
     ) -> cython.void:
         """Row i is in the pieces on the tree's paths from its entries up to its own piece."""
         pieces: cython.pointer[Piece] = self.pieces
-        fringe: cython.int = self.fringe
+        fringe: Size = self.fringe
         i: cython.int
         p: Size
-        s: cython.int
+        s: Size
         for i in range(len(self.order)):
-            own: cython.int = self.piece[i]
-            leader: cython.int = own if own < fringe else pieces[own].mate
+            own: Size = self.piece[i]
+            leader: Size = own if own < fringe else pieces[own].mate
             for s in range(leader, own + (own >= fringe)):
-                self._add_row(pieces + s, i)
+                self._add_row(s, i)
                 pieces[s].parent = s + 1 if s < own else NONE
             count: Size = 0
             for p in range(start[self.order[i]], start[self.order[i] + 1]):
-                j: cython.int = self.place[neighbours[p]]
+                j: Size = self.place[neighbours[p]]
                 if j > i:
                     continue
                 s = j if j < fringe else pieces[self.piece[j]].mate
                 while pieces[s].newest != i:
-                    self._add_row(pieces + s, i)
+                    self._add_row(s, i)
                     reached[count] = s
                     count += s < fringe
                     if pieces[s].parent == NONE:
                         pieces[s].parent = leader
                     s = pieces[s].parent
-                self.entry_slots[entries[p]] = pieces[self.piece[j]].base + j
+                self.entry_slots[entries[p]] = self.base[self.piece[j]] + j
             for p in range(count):
                 self._pair_with_newest_row(pieces + reached[p])
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _add_row(self, piece: cython.pointer[Piece], i: cython.int) -> cython.void:
-        self.rows[piece.end] = piece.newest = i
-        piece.end += 1
-        piece.base += piece.stride
+    def _add_row(self, s: Size, i: cython.int) -> cython.void:
+        self.rows[self.pieces[s].end] = self.pieces[s].newest = i
+        self.pieces[s].end += 1
+        self.base[s] += 1 if s < self.fringe else self._panel(s - self.fringe).stride
 
     @cython.cfunc
     @cython.inline
@@ -143,7 +144,7 @@ class Layout:
         k: Size
         piece.mate += earlier
         for k in range(earlier):
-            slots[k] = self.pieces[self.piece[rows[k]]].base + rows[k]
+            slots[k] = self.base[self.piece[rows[k]]] + rows[k]
 
     @cython.cfunc
     def _list_updates(self) -> cython.void:

@@ -9,7 +9,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import sqrt
+from cython.cimports.libc.math import sqrtf
 
 Indices: Any = cython.typedef(cython.int[::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
@@ -170,19 +170,21 @@ class QuotientGraph:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _enqueue(self, i: cython.int, clique: cython.double) -> cython.void:
+    def _enqueue(self, i: cython.int, clique: cython.float) -> cython.void:
         """Of the d²/2 pairs of neighbours, those within one clique are joined already. Trusting
         that, and the weight, only in part gave the least fill on the public problems."""
-        d: cython.double = self.degree[i]
         score: cython.int = self.degree[i]
+        is_short: cython.bint = score <= SHORT
         if self.by_fill:
-            clique = max(d - 1, 0) if d <= SHORT else clique
-            score = cython.cast(
-                cython.int, 2 * sqrt((d * d - 0.8 * clique * clique) / sqrt(self.weight[i]))
-            )
-        # A short node goes second in its list, so a band is eaten from both ends in turn. The two
-        # chains of dependent arithmetic then overlap.
-        ahead: cython.int = self.head[score] if self.degree[i] <= SHORT else NONE
+            d: cython.float = score
+            clique = max(score - 1, 0) if is_short else clique
+            pairs: cython.float = 4 * d * d - 3.2 * clique * clique
+            if self.weight[i] > 1:
+                pairs /= sqrtf(self.weight[i])
+            score = min(cython.cast(cython.int, sqrtf(pairs)), 2 * score)
+        # Short nodes go by degree alone, and second in their list, so that a band is eaten from both
+        # ends in turn. The two chains of dependent arithmetic then overlap.
+        ahead: cython.int = self.head[score] if is_short else NONE
         link: cython.p_int = self.head + score if ahead == NONE else self.after + ahead
         following: cython.int = link[0]
         self.score[i] = score

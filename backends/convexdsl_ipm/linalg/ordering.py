@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexdsl.program import Integers
+from convexdsl_ipm.linalg.graph import degree_summary
 from convexdsl_ipm.linalg.minimum_degree import minimum_degree
 from convexdsl_ipm.linalg.precedence import cheap_precedence, strict_precedence
 from convexdsl_ipm.linalg.schur import complement, independent_pivots
@@ -66,15 +67,13 @@ def best_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Ordering:
 def sparse_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Ordering:
     """With `stable`, pay much more for an order that takes the positive nodes first."""
     size, edges = len(kinds.signs), len(graph.neighbours)
-    degrees = np.diff(graph.start)
     nearly_full = max(16, int(10 * size**0.5))
-    longest = min(nearly_full, _longest_worth_ordering(degrees))
+    longest, squares = degree_summary(graph.start, nearly_full)
     precedes = cheap_precedence(graph, kinds)
     best = analyse(graph, minimum_degree(graph, kinds.bare, precedes, longest, by_fill=True))
     # Each test sets the likely saving against the method's time, both in nanoseconds.
     sparse = 2 * edges < size**2
-    scans = np.square(degrees[degrees <= nearly_full], dtype=np.float64).sum() / 4
-    if sparse and 0.05 * best.cost > 300 * size + 30 * edges + scans + 10 * best.solve_cost:
+    if sparse and 0.05 * best.cost > 300 * size + 30 * edges + squares / 4 + 10 * best.solve_cost:
         nodes = minimum_degree(graph, 0 * kinds.bare, 0 * precedes, nearly_full, by_fill=False)
         constrained = kinds.bare.any() or precedes.any()
         best = _cheaper(best, analyse(graph, nodes), _PRICE_OF_PRECEDENCE if constrained else 1)
@@ -89,16 +88,6 @@ def sparse_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Orderin
 
 def _cheaper(preferred: Ordering, other: Ordering, price: float) -> Ordering:
     return other if price * other.cost < preferred.cost else preferred
-
-
-def _longest_worth_ordering(degrees: Integers) -> int:
-    """A node of unusually high degree d costs some d² steps to order. If it is simply put last
-    instead, as the k-th such node, it adds a row of length k to a dense block."""
-    ranked = np.sort(degrees)[::-1]
-    usual = 16 + 4 * int(ranked[len(ranked) // 2]) if len(ranked) else 0
-    outliers = ranked[ranked > usual]
-    k = np.arange(1.0, len(outliers) + 1)
-    return int(outliers[outliers < np.sqrt(k * (k / 6 + 80))].max(initial=usual))
 
 
 def _dissection(graph: Graph) -> Integers:
