@@ -103,28 +103,28 @@ def support_vectors(random):
 
 
 def penalised_weights(random):
-    weights, data = sp.eye_array(40), scattered(random, 300, 40, 1)
+    weights, data = sp.eye_array(40), scattered(random, 600, 40, 1)
     matrix = sp.block_array([[data, None], [weights, weights], [-weights, weights]])
-    return Problem(diagonal(random, 80), matrix, diagonal(random, 380), shuffle=random)
+    return Problem(diagonal(random, 80), matrix, diagonal(random, 680), shuffle=random)
 
 
 def shared_budget(random):
-    data = sp.hstack([scattered(random, 500, 30, 1), sp.eye_array(500)])
-    matrix = sp.vstack([data, sp.csr_array([np.arange(530) >= 30], dtype=float)])
-    return Problem(diagonal(random, 530), matrix, diagonal(random, 501), shuffle=random)
+    data = sp.hstack([scattered(random, 500, 50, 1), sp.eye_array(500)])
+    matrix = sp.vstack([data, sp.csr_array([np.arange(550) >= 50], dtype=float)])
+    return Problem(diagonal(random, 550), matrix, diagonal(random, 501), shuffle=random)
 
 
 def absolute_residuals(random):
-    data, identity = scattered(random, 300, 20, 1), sp.eye_array(300)
+    data, identity = scattered(random, 300, 40, 1), sp.eye_array(300)
     matrix = sp.block_array([[data, identity], [-data, identity]])
-    return Problem(diagonal(random, 320), matrix, diagonal(random, 600), shuffle=random)
+    return Problem(diagonal(random, 340), matrix, diagonal(random, 600), shuffle=random)
 
 
 def data_in_cones(random):
-    data = sp.kron(scattered(random, 300, 30, 1), [[1.0], [0.0], [0.0]], format="csr")
+    data = sp.kron(scattered(random, 300, 70, 1), [[1.0], [0.0], [0.0]], format="csr")
     matrix = sp.hstack([data, sp.kron(sp.eye_array(300), [[0.0], [1.0], [2.0]], format="csr")])
-    hessian = sp.block_diag([cone_blocks(random, 1, 30), diagonal(random, 300)])
-    return Problem(hessian, matrix, cone_blocks(random, 300, 3), varying=np.arange(1230) >= 330)
+    hessian = sp.block_diag([cone_blocks(random, 1, 70), diagonal(random, 300)])
+    return Problem(hessian, matrix, cone_blocks(random, 300, 3), varying=np.arange(1270) >= 370)
 
 
 def varying_data(random):

@@ -12,16 +12,16 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.linalg.border import Split, entries_within, fill_block
 from convexdsl_ipm.linalg.coupling import Coupling, reach
 from convexdsl_ipm.linalg.gram import Gram
-from convexdsl_ipm.linalg.graph import adjacency
 from convexdsl_ipm.linalg.ldl import LDL
-from convexdsl_ipm.linalg.ordering import analyse, sparse_ordering
+from convexdsl_ipm.linalg.ordering import Ordering, analyse, sparse_ordering
 from convexdsl_ipm.linalg.substitution import Substitution
-from convexdsl_ipm.linalg.system import Flags, Solver, System
+from convexdsl_ipm.linalg.system import Flags, Graph, Kinds, Solver, System
 from convexdsl_ipm.linalg.threads import Team
 
 _LONG = 32
@@ -64,13 +64,7 @@ class Bordered:
         interior = _part(system, split.interior, rows, columns)
         interior.kinds.bare[split.touched] = True
         self._interior_values = interior.values
-        graph = adjacency(interior.indptr, interior.indices)
-        ordering = sparse_ordering(graph, interior.kinds)
-        # A node eliminated after a touched one gets a dense row too, so those should go last.
-        # Only the long nodes must still follow them, or they would join them all to each other.
-        stage = np.where(np.diff(graph.start) > _LONG, 2, split.touched)
-        late = analyse(graph, ordering.nodes[np.argsort(stage[ordering.nodes], kind="stable")])
-        return LDL(interior, graph, late if late.cost <= 2 * ordering.cost else ordering, threads)
+        return LDL(interior, partial(_interior_ordering, split.touched), threads)
 
     def _plan_coupling(
         self, system: System, varying: Flags, split: Split, order: Integers
@@ -144,6 +138,15 @@ class Bordered:
             coupling.backward(x, packed)
 
         return cross
+
+
+def _interior_ordering(touched: NDArray[np.bool_], graph: Graph, kinds: Kinds) -> Ordering:
+    """A node eliminated after a touched one gets a dense row too, so those should go last. Only the
+    long nodes must still follow them, or they would join them all to each other."""
+    ordering = sparse_ordering(graph, kinds)
+    stage = np.where(np.diff(graph.start) > _LONG, 2, touched)
+    late = analyse(graph, ordering.nodes[np.argsort(stage[ordering.nodes], kind="stable")])
+    return late if late.cost <= 2 * ordering.cost else ordering
 
 
 def _part(system: System, nodes: Integers, rows: Integers, columns: Integers) -> System:

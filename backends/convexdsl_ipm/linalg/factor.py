@@ -46,7 +46,8 @@ class Factor:
 
     entries = cython.declare(Vector, visibility="readonly")
     reciprocals = cython.declare(Vector, visibility="readonly")
-    diagonal: Vector  # each pivot, and beside it the sum of its terms' absolute values
+    # Each pivot, and beside it the sum of its terms' absolute values. Free between factorisations.
+    diagonal = cython.declare(Vector, visibility="readonly")
     signs: cython.schar[::1]
     order: Indices
     runs: Table
@@ -55,15 +56,17 @@ class Factor:
     pair_slots: Indices
     values: Vector
 
-    def __init__(self, layout: Any, values: Vector, signs: cython.schar[::1]) -> None:
+    def __init__(
+        self, layout: Any, values: Vector, slots: Indices, signs: cython.schar[::1]
+    ) -> None:
         self.order, self.runs, self.rows = layout.order, layout.runs, layout.rows
-        self.entry_slots, self.pair_slots = layout.entry_slots, layout.pair_slots
+        self.entry_slots, self.pair_slots = slots, layout.pair_slots
         self.values, self.signs = values, signs
         size: Size = layout.size + OVERRUN
         room: Vector = np.empty(size + 8)
         unaligned: Size = -cython.cast(Size, cython.address(room[0])) // 8 & 7
         self.entries = room[unaligned : unaligned + size]
-        self.diagonal = np.empty(2 * len(signs))
+        self.diagonal = np.empty(2 * len(signs) + 8)
         self.reciprocals = np.empty(len(signs))
 
     def begin(self, diagonal: Vector, magnitudes: Vector | None = None) -> int:
@@ -163,14 +166,17 @@ class Panels:
     updates: Table
     # Of the panel in hand: its entries, where each row lies in them, and its pivots' magnitudes.
     target: cython.p_double
-    row_offset: Indices
+    row_offset: cython.p_int
+    room: Indices
     magnitudes: cython.double[32]
     replaced: cython.int
 
     def __init__(self, layout: Any, factor: Factor) -> None:
         self.factor, self.table = factor, layout.panels
         self.update_start, self.updates = layout.update_start, layout.updates
-        self.row_offset = np.empty(len(factor.order), np.int32)
+        fringe: Size = factor.runs[len(factor.runs) - 1, 0]
+        self.room = np.empty(len(factor.order) - fringe + 1, np.int32)
+        self.row_offset = cython.address(self.room[0]) - fringe
 
     def complete(self, begin: Size, end: Size, wait: Callable[[int], int] | None = None) -> int:
         """Factor the panels begin:end, and return the number of pivots replaced. `wait(s)` is
@@ -266,9 +272,7 @@ class Panels:
             j = source.rows[i] - first - left
             for k in range(source.width):
                 scaled[k * lanes + j] = source.at[i * source.stride + k] * pivots[2 * k]
-        _subtract_product(
-            self.target + left, cython.address(self.row_offset[0]), source, scaled, lanes
-        )
+        _subtract_product(self.target + left, self.row_offset, source, scaled, lanes)
         for j in range(lanes):
             terms[j] = self.magnitudes[left + j]
         for k in range(source.width):

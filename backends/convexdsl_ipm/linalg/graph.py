@@ -33,14 +33,9 @@ def adjacency(indptr: Indices, indices: Indices) -> Graph:
     n: cython.int = len(indptr) - 1
     j: cython.int
     p: cython.int
-    arrays = (
-        np.zeros(n + 1, np.int32),
-        np.empty(2 * len(indices), np.int32),
-        np.empty(2 * len(indices), np.int32),
-    )
+    arrays = np.zeros(n + 1, np.int32), np.empty(2 * len(indices), np.int32)
     start: Indices = arrays[0]
     neighbours: Indices = arrays[1]
-    entries: Indices = arrays[2]
     for p in range(indptr[n]):
         start[indices[p] + 1] += 1
     for j in range(n):
@@ -53,10 +48,25 @@ def adjacency(indptr: Indices, indices: Indices) -> Graph:
             q: cython.int = cursor[i]
             cursor[i] = q + 1
             neighbours[p + shift] = i
-            entries[p + shift] = p
             neighbours[q] = j
-            entries[q] = p
     return Graph(*arrays)
+
+
+def by_entry(indptr: Indices, indices: Indices, graph: Graph) -> Any:
+    """For each entry of the triangle, the greater of the numbers that have taken the places of its
+    two ends in the `neighbours` of its `adjacency`."""
+    result = np.empty(len(indices), np.int32)
+    greater: Indices = result
+    ends: Indices = graph.neighbours
+    cursor: Indices = graph.start.copy()
+    j: cython.int
+    p: cython.int
+    for j in range(len(indptr) - 1):
+        shift: cython.int = cursor[j] - indptr[j]
+        for p in range(indptr[j], indptr[j + 1]):
+            greater[p] = max(ends[p + shift], ends[cursor[indices[p]]])
+            cursor[indices[p]] += 1
+    return result
 
 
 def inverse(permutation: Indices) -> Any:

@@ -24,15 +24,15 @@ NONE = cython.declare(cython.int, -1)
 @cython.final
 @cython.cclass
 class Layout:
-    """A `Partition` with its lists of rows."""
+    """A `Partition` with its lists of rows. To save memory it uses up the graph: each edge to an
+    earlier pivot is left holding its entry's slot, and each other edge -1."""
 
     order = cython.declare(Indices, visibility="readonly")
     runs = cython.declare(Table, visibility="readonly")
     panels = cython.declare(Table, visibility="readonly")
     size = cython.declare(Size, visibility="readonly")  # in entries
     rows = cython.declare(Indices, visibility="readonly")
-    # The slot of each entry of the matrix, and of each pair of rows of a fringe column.
-    entry_slots = cython.declare(Indices, visibility="readonly")
+    # The slot of each pair of rows of a fringe column.
     pair_slots = cython.declare(Indices, visibility="readonly")
     parent = cython.declare(Indices, visibility="readonly")  # of each panel
     # Panel s takes the updates update_start[s]:update_start[s + 1], each a row (source panel,
@@ -51,7 +51,6 @@ class Layout:
         self.size, self.fringe = partition.entries, self.runs[len(self.runs) - 1, 0]
         self.rows = np.empty(partition.rows, np.int32)
         self.pair_slots = np.empty(partition.pairs, np.int32)
-        self.entry_slots = np.empty(len(graph.entries) // 2, np.int32)
         n: Size = len(self.order)
         count: Size = self.fringe + len(self.panels)
         scratch: Indices = np.empty(3 * n + 6 * count + 1, np.int32)
@@ -59,7 +58,7 @@ class Layout:
         self.place, self.base = self.piece + n, self.piece + 2 * n
         self.pieces = cython.cast(cython.pointer[Piece], self.base + count)
         self._start_pieces(partition.leader)
-        self._trace_rows(graph.start, graph.neighbours, graph.entries, self.base + 6 * count)
+        self._trace_rows(graph.start, graph.neighbours, self.base + 6 * count)
         self._list_updates()
 
     @cython.cfunc
@@ -95,7 +94,7 @@ class Layout:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _trace_rows(
-        self, start: Indices, neighbours: Indices, entries: Indices, reached: cython.p_int
+        self, start: Indices, neighbours: Indices, reached: cython.p_int
     ) -> cython.void:
         """Row i is in the pieces on the tree's paths from its entries up to its own piece."""
         pieces: cython.pointer[Piece] = self.pieces
@@ -113,6 +112,7 @@ class Layout:
             for p in range(start[self.order[i]], start[self.order[i] + 1]):
                 j: Size = self.place[neighbours[p]]
                 if j > i:
+                    neighbours[p] = NONE
                     continue
                 s = j if j < fringe else pieces[self.piece[j]].mate
                 while pieces[s].newest != i:
@@ -122,7 +122,7 @@ class Layout:
                     if pieces[s].parent == NONE:
                         pieces[s].parent = leader
                     s = pieces[s].parent
-                self.entry_slots[entries[p]] = self.base[self.piece[j]] + j
+                neighbours[p] = self.base[self.piece[j]] + j
             for p in range(count):
                 self._pair_with_newest_row(pieces + reached[p])
 

@@ -182,7 +182,7 @@ class QuotientGraph:
             if self.weight[i] > 1:
                 pairs /= sqrtf(self.weight[i])
             score = min(cython.cast(cython.int, sqrtf(pairs)), 2 * score)
-        # Short nodes go by degree alone, and second in their list, so that a band is eaten from both
+        # Short nodes go by degree alone, and second in their list, so a band is eaten from both
         # ends in turn. The two chains of dependent arithmetic then overlap.
         ahead: cython.int = self.head[score] if is_short else NONE
         link: cython.p_int = self.head + score if ahead == NONE else self.after + ahead

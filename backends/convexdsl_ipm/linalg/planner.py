@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.linalg.border import split_at_border
 from convexdsl_ipm.linalg.bordered import Bordered
-from convexdsl_ipm.linalg.graph import adjacency, check_triangle
+from convexdsl_ipm.linalg.graph import check_triangle
 from convexdsl_ipm.linalg.ldl import LDL
 from convexdsl_ipm.linalg.ordering import best_ordering
 from convexdsl_ipm.linalg.system import Flags, Kinds, Solver, System
@@ -37,7 +37,7 @@ def plan(
     }:
         raise ValueError("the arrays' lengths do not match the pattern")
     system = System(indptr, indices, values, Kinds(signs, weak, weak))
-    inner = partial(_plan_sparse, threads=threads, stable=stable)
+    inner = partial(LDL, choose=partial(best_ordering, stable=stable), threads=threads)
     split = split_at_border(indptr, indices)
     if split and _is_mostly_data(system, varying):
         return Bordered(system, varying, split, inner, threads)
@@ -50,8 +50,3 @@ def _is_mostly_data(system: System, varying: Flags) -> bool:
     columns = np.searchsorted(system.indptr, entries, side="right") - 1
     alike = system.kinds.signs[columns] == system.kinds.signs[system.indices[entries]]
     return 2 * int(np.count_nonzero(alike)) < len(varying)
-
-
-def _plan_sparse(system: System, threads: int, stable: bool) -> Solver:
-    graph = adjacency(system.indptr, system.indices)
-    return LDL(system, graph, best_ordering(graph, system.kinds, stable), threads)

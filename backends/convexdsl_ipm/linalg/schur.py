@@ -107,7 +107,7 @@ def complement(graph: Any, pivots: Indices, bare: Flags, pairs: Size) -> tuple[A
         for p in range(ends[i], used):
             joined[p] = place[joined[p]]
         ends[i + 1] = used
-    return arrays[0], Graph(arrays[1], arrays[2][:used], arrays[2][:0]), still_bare
+    return arrays[0], Graph(arrays[1], arrays[2][:used]), still_bare
 
 
 @cython.cfunc

@@ -45,7 +45,8 @@ class Substitution:
         self.order = order
         self.runs, self.panels, self.rows = layout.runs, layout.panels, layout.rows
         self.entries, self.reciprocals = factor.entries, factor.reciprocals
-        self.work = np.empty(2 * (len(order) + PADDING))
+        room: Size = 2 * (len(order) + PADDING)
+        self.work = factor.diagonal if len(factor.diagonal) >= room else np.empty(room)
 
     def solve(self, rhs: Strided) -> None:
         self._solve(rhs, rhs, 1)

@@ -15,7 +15,6 @@ class Graph(NamedTuple):
 
     start: Integers
     neighbours: Integers
-    entries: Integers  # each edge's position in the lower triangle
 
 
 class Kinds(NamedTuple):
