@@ -8,11 +8,11 @@ from convexdsl.cones import SecondOrder
 from tests.programs import INF, build, objective, row_groups, scaled
 
 
-def with_optimum(rng, kind):
+def with_optimum(rng, kind, size=14):
     """A program of the kind "lp", "qp" or "socp", and its optimal value."""
-    m, n = rng.integers(1, 14, 2)
+    m, n = rng.integers(size // 14, size, 2)
     sizes = rng.integers(2, 5, rng.integers(1, 3) if kind == "socp" else 0).astype(np.int32)
-    matrix = _matrix(rng, m + sizes.sum(), n)
+    matrix = _matrix(rng, m + sizes.sum(), n, (14 / size) ** 1.3)
     x = rng.integers(-3, 4, n) / 2
     lower, upper, z = _limits_around(rng, x, equal=0.08)
     row_lower, row_upper, y = _limits_around(rng, matrix[:m] @ x, equal=0.4)
@@ -56,9 +56,10 @@ def wildly_scaled(rng, program):
     return scaled(program, rows, 10 ** rng.uniform(-6, 6, program.columns), weight), weight
 
 
-def _matrix(rng, m, n):
+def _matrix(rng, m, n, thinning):
     """Small integers, so that sums cancel, with short lines and lines that are multiples."""
-    matrix = rng.integers(-3, 4, (m, n)) * (rng.random((m, n)) < rng.uniform(0.15, 0.6)) * 1.0
+    entries, draws = rng.integers(-3, 4, (m, n)), rng.random((m, n))
+    matrix = entries * (draws < thinning * rng.uniform(0.15, 0.6)) * 1.0
     for lines in (matrix, matrix.T):
         for _ in range(rng.integers(3)):
             target, source = rng.integers(len(lines), size=2)

@@ -49,8 +49,8 @@ def rotated(point: Floats, sizes: Integers) -> Floats:
     for k in range(counts.shape[0]):
         length: float = _length(member + 2, counts[k] - 2)
         given: Triple = Triple(member[0], member[1], length)
-        u: float = _larger(given.x, 0)
-        v: float = _larger(given.y, 0)
+        u: float = _positive(given.x)
+        v: float = _positive(given.y)
         best: Triple = Triple(u, v, _smaller(length, sqrt(2 * u * v)))
         if not _same(given, best):
             best = _nearer(given, best, Triple(_larger(u, length * length / 2 / v), v, length))
@@ -78,7 +78,7 @@ def exponential(point: Floats, dual: cython.bint) -> Floats:
         best: Triple = _moved(given, Triple(x, inner, _larger(z, y * exp(x / y))), dual)
         if not _same(given, best):
             lowered: Triple = Triple(_smaller(x, y * log(z / y)), inner, z)
-            on_face: Triple = Triple(_smaller(x, 0), 0, _larger(z, 0))
+            on_face: Triple = Triple(_smaller(x, 0), 0, _positive(z))
             best = _nearer(given, best, _moved(given, lowered, dual))
             members[k] = _nearer(given, best, _moved(given, on_face, dual))
     return result
@@ -95,8 +95,8 @@ def power(point: Floats, exponents: Given, dual: cython.bint) -> Floats:
         a: float = exponents[k]
         x_unit: float = a if dual else 1
         y_unit: float = 1 - a if dual else 1
-        x: float = _larger(given.x, 0)
-        y: float = _larger(given.y, 0)
+        x: float = _positive(given.x)
+        y: float = _positive(given.y)
         x_part: float = (x / x_unit) ** a
         y_part: float = (y / y_unit) ** (1 - a)
         best: Triple = Triple(x, y, _smaller(_larger(given.z, -x_part * y_part), x_part * y_part))
@@ -205,7 +205,7 @@ def _moved(given: Triple, inside: Triple, dual: cython.bint) -> Triple:
     if not dual:
         return inside
     v: float = given.y + ((given.x - given.y) - inside.x) + (-given.x - inside.y)
-    return Triple(-inside.y, v, inside.z)
+    return Triple(-inside.y, -inside.x if inside.y == 0 else v, inside.z)
 
 
 @cython.cfunc
@@ -234,6 +234,13 @@ def _move(given: Triple, to: Triple) -> float:
 def _larger(a: float, b: float) -> float:
     """NaN wins."""
     return b if b > a or isnan(b) else a
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _positive(a: float) -> float:
+    """Never -0, by which a quotient would be -∞."""
+    return 0 if a <= 0 else a
 
 
 @cython.cfunc

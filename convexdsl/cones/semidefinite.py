@@ -30,9 +30,9 @@ class Semidefinite(Cone):
         doubtful = repairs.doubtful_matrices(repaired, self.orders, _LARGE)
         for order, starts in doubtful.items():
             matrices = repairs.unpacked(repaired, starts, order)
-            is_used = matrices.any(axis=2)
-            diagonals = np.array(starts)[:, None] + place(np.arange(order), np.arange(order))
-            repaired[diagonals] += deficits(matrices)[:, None] * is_used
+            if (rises := deficits(matrices)).any():
+                diagonals = np.array(starts)[:, None] + place(np.arange(order), np.arange(order))
+                repaired[diagonals] += rises[:, None] * matrices.any(axis=2)
         return repaired
 
 

@@ -32,12 +32,17 @@ def assert_tidy(program):
 
 @pytest.mark.parametrize("kind", KINDS)
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(seed=seeds, wild=st.booleans(), minimal=st.sampled_from([False, False, False, True]))
-def test_a_known_optimum_is_recovered(kind, seed, wild, minimal):
+@given(
+    seed=seeds,
+    size=st.sampled_from([14, 14, 14, 14, 14, 80]),
+    wild=st.booleans(),
+    effort=st.sampled_from([{}, {}, {}, {"thrifty": True}, {"minimal": True}]),
+)
+def test_a_known_optimum_is_recovered(kind, seed, size, wild, effort):
     rng = np.random.default_rng(seed)
-    program, optimum = with_optimum(rng, kind)
+    program, optimum = with_optimum(rng, kind, size)
     program, weight = wildly_scaled(rng, program) if wild else (program, 1)
-    reduced = presolve(program, minimal)
+    reduced = presolve(program, **effort)
     assert_tidy(reduced.program)
     assert reduced.found_farkas is None
     assert reduced.found_ray is None

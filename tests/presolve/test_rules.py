@@ -159,6 +159,42 @@ def test_a_slacks_infinite_bound_does_not_loosen_the_tolerance_of_a_parallel_row
     assert answer(program) == ((1, 2), [0.5, 0.5, 3], [0.5, 0])
 
 
+def test_each_parallel_column_meets_more_of_its_family_than_the_first():
+    rows = [(5, [1, 1, 2, 1, 1], 9), (1, [1, 1, 2, 1, -1], 9)]
+    program = build(
+        [1, 2, 4, 3, 0], rows, upper=[1, 1, INF, INF, 1], quadratic=np.diag(np.eye(5)[4])
+    )
+    reduced = presolve(program)
+    assert reduced.program.cost.tolist() == [1, 2, 0]
+    x, _ = reduced.solution(*solve(reduced.program)[1:])
+    assert [x[0], x[1] + 2 * x[2], x[3], x[4]] == pytest.approx([1, 3, 0, 1], abs=1e-7)
+
+
+def test_rows_that_a_substitution_makes_parallel_become_one():
+    rows = [(0, [1, -1, 0], 0), (1, [1, 0, 1], INF), (2, [0, 1, 1], INF)]
+    program = build([0, 0, 0], rows, -INF, quadratic=np.diag([0, 1, 1]))
+    assert answer(program) == ((1, 2), [1, 1, 1], [0, 0, 1])
+
+
+def crowded(last_row):
+    """A hundred columns that no rule applies to, under ten rows and the given one."""
+    matrix = np.random.default_rng(0).uniform(1, 2, (10, 100))
+    return build(np.ones(100), [*((5, row, 5) for row in matrix), last_row], upper=1)
+
+
+def test_thrift_leaves_a_lone_singleton_row():
+    program = crowded((-INF, np.eye(100)[0], 0.5))
+    assert presolve(program, thrifty=True).program is program
+    assert shape(presolve(program).program) == (10, 100)
+
+
+@pytest.mark.parametrize(
+    "row", [(-INF, np.eye(100)[0], 0), (-INF, np.ones(100), INF), (-1, np.zeros(100), 1)]
+)
+def test_thrift_never_leaves_a_forcing_free_or_empty_row(row):
+    assert presolve(crowded(row), thrifty=True).program.linear_rows == 10
+
+
 def chain(n, anchored):
     """x[k] = x[k + 1] and sum(x) = n; if anchored, x[0] is fixed at 1."""
     links = sparse.eye_array(n - 1, n) - sparse.eye_array(n - 1, n, k=1)

@@ -76,9 +76,12 @@ class Tape:
         PyMem_Free(self.terms)
 
     def close(self) -> None:
-        """Ends the recording, and lets go of the matrix."""
+        """Ends the recording, and lets go of the matrix and of spare room."""
         self.start = self.end = self.size = self.crossing = None
         self.value = self.lower = self.upper = np.empty(0)
+        self.step_room, self.term_room = self.length + 1, self.term_count + 1
+        self.steps = cython.cast(Steps, _resized(self.steps, self.step_room * cython.sizeof(Step)))
+        self.terms = cython.cast(Terms, _resized(self.terms, self.term_room * cython.sizeof(Term)))
 
     @cython.ccall
     def price(self, j: cython.int, cost: float) -> cython.void:
