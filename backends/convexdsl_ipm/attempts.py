@@ -21,6 +21,7 @@ class Attempts:
     def __init__(self, cones: Reformulation, referee: Referee) -> None:
         self._cones, self._referee = cones, referee
         self._may_never_meet = False  # some run's violation fell only as its iterate grew
+        self._tried_least_violation = False
 
     def make(self, strategy: Strategy) -> Ending:
         referee = self._referee
@@ -36,16 +37,24 @@ class Attempts:
             ending = Ending.RAY if has_ray else self._optimise(way, strategy)
             if ending is Ending.RAY:
                 return self._find_point(way, strategy)
-            # An objective can drag the iterates of an infeasible program along a ray. Without it
-            # they converge to the certificate.
-            if ending is Ending.SUSPECT and self._find_point(way, strategy) is Ending.REFUTED:
+            if ending is Ending.SUSPECT and self._refutes(way, strategy):
                 return Ending.REFUTED
         return Ending.STALLED if ending is Ending.SUSPECT else ending
 
-    def refute_by_least_violation(self) -> None:
+    def _refutes(self, way: Reformulation, strategy: Strategy) -> bool:
+        if self.refute_by_least_violation():
+            return True
+        # An objective can drag the iterates of an infeasible program along a ray. Without it they
+        # converge to the certificate.
+        return self._find_point(way, strategy) is Ending.REFUTED
+
+    def refute_by_least_violation(self) -> bool:
         """The embedding can lose a certificate of small margin among iterates that run off. This
         linear program has a finite optimum, whose multipliers are a certificate if there is one."""
         cones, columns = self._cones, self._cones.program.columns
+        if cones.program.sets or self._tried_least_violation:
+            return False
+        self._tried_least_violation = True
         way = Reformulation(
             least_violation(cones.program),
             solution=lambda x, y: (x, cones.farkas(y)),
@@ -53,7 +62,8 @@ class Attempts:
             ray=lambda direction: cones.ray(direction[:columns]),
         )
         way = way.then(presolve(way.program))
-        Run(way, self._referee, STRATEGIES[0], lambda _, y: self._referee.offer_farkas(y)).finish()
+        run = Run(way, self._referee, STRATEGIES[0], lambda _, y: self._referee.offer_farkas(y))
+        return run.finish() is Ending.SETTLED
 
     def _optimise(self, way: Reformulation, strategy: Strategy) -> Ending:
         run = Run(way, self._referee, strategy)

@@ -47,8 +47,7 @@ class InteriorPointBackend:
                 # A retry may need more room than the first attempt, whose best point stands.
                 if strategy is STRATEGIES[0]:
                     raise
-        if not cones.program.sets:
-            attempts.refute_by_least_violation()
+        attempts.refute_by_least_violation()
 
     def _as_cones(self, program: Program) -> Reformulation:
         expansion = self._expansion

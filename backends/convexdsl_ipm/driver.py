@@ -7,9 +7,9 @@ from math import isfinite
 import numpy as np
 
 from convexdsl.backend import Progress, Referee, Reformulation
-from convexdsl.checking import check_farkas, check_ray
 from convexdsl.program import Floats, Program
 from convexdsl_ipm.cones.protocol import Breakdown
+from convexdsl_ipm.leads import Leads
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.scaling import Scaled, choose_units, scale
 from convexdsl_ipm.stepper import Stepper
@@ -22,7 +22,6 @@ from convexdsl_ipm.watch import Watch
 _CHEAP = 7e4
 _MORE_DIGITS = 1e-4
 _MARGIN = 0.7  # of the tolerance, so that the checker seldom refuses what the cheap test passed
-_CERTIFICATE_SHARE = 1e-6
 # A polyhedral program is first polished at this error, which may save the last iterations.
 _EARLY_POLISH = 3e-5
 
@@ -64,7 +63,7 @@ class Run:
         if self._cheap or (strategy.seek_zeros and self._polish_at):
             self._goal *= _MORE_DIGITS
             self._polish_at.insert(0, self._goal)
-        self._watch = Watch(self._stepper.iterate)
+        self._watch, self._leads = Watch(self._stepper.iterate), Leads()
 
     def _prepare(self, program: Program, strategy: Strategy) -> tuple[Scaled, Stepper]:
         scaled = scale(program, choose_units(program, strategy.trust_units))
@@ -80,8 +79,9 @@ class Run:
             ending = self._iterate()
         except Breakdown:
             ending = Ending.STALLED
-        if ending in (Ending.STALLED, Ending.LIMIT) and self._offer(*self._watch.best):
-            ending = Ending.SETTLED
+        if ending in (Ending.STALLED, Ending.LIMIT):
+            is_solved = self._offer(*self._watch.best)
+            ending = Ending.SETTLED if is_solved else self._follow_leads() or ending
         if ending is Ending.STALLED and self._has_objective and self._watch.looks_infeasible():
             return Ending.SUSPECT
         return ending
@@ -149,30 +149,13 @@ class Run:
         x, y = self._way.solution(x, y if self._has_objective else np.zeros_like(y))
         return self._accepts(x, y)
 
-    def _offer_certificates(self, m: Measures) -> Ending | None:
-        """Once the iterate dwarfs the program's constants, it nearly solves the equations
-        without them."""
-        point, way, referee = self._stepper.iterate, self._way, self._referee
-        if m.kappa < 1e-2 * (m.dual_objective - m.objective) or m.dual_objective <= m.objective:
-            return None
-        if (
-            m.farkas_margin > 0
-            and 1 + m.dual_residual < _CERTIFICATE_SHARE * m.dual_size
-            and referee.offer_farkas(way.farkas(_cleaned(check_farkas, way.program, point.y)))
-        ):
+    def _offer_certificates(self, measures: Measures) -> Ending | None:
+        is_ripe = (
+            self._leads.note(measures, self._stepper.iterate) or self._watch.growth_has_ended()
+        )
+        return self._follow_leads() if is_ripe else None
+
+    def _follow_leads(self) -> Ending | None:
+        if self._leads.offer_farkas(self._way, self._referee):
             return Ending.REFUTED
-        if (
-            m.descent > 0
-            and 1 + m.primal_residual < _CERTIFICATE_SHARE * m.primal_size
-            and referee.offer_ray(way.ray(_cleaned(check_ray, way.program, point.x)))
-        ):
-            return Ending.RAY
-        return None
-
-
-def _cleaned(
-    check: Callable[[Program, Floats], Floats | None], program: Program, vector: Floats
-) -> Floats:
-    """Noise is easier to tell from a certificate here than after postsolve has mixed it in."""
-    certificate = check(program, vector)
-    return vector if certificate is None else certificate
+        return Ending.RAY if self._leads.offer_ray(self._way, self._referee) else None

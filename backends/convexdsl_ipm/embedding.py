@@ -25,6 +25,7 @@ class Embedding:
     shape = cython.declare(object, visibility="readonly")
     bounds = cython.declare(cython.int, visibility="readonly")  # pairs that limit a column
     limits = cython.declare(cython.int, visibility="readonly")  # pairs that are not in a cone
+    is_quadratic = cython.declare(cython.bint, visibility="readonly")
     items = cython.declare(object, visibility="readonly")
     signs = cython.declare(object, visibility="readonly")
     offsets = cython.declare(object, visibility="readonly")
@@ -48,6 +49,7 @@ class Embedding:
     def __init__(self, program: Program, cone_rows: Indices) -> None:
         """`cone_rows` lists the cones' rows in the order that their pairs take."""
         self._columns, self._rows = program.columns, program.rows
+        self.is_quadratic = len(program.quadratic.data) > 0
         room = 2 * (self._columns + program.linear_rows) + cone_rows.shape[0]
         items, signs = np.empty(room, np.int32), np.empty(room)
         self._items, self._signs = items, signs
@@ -179,7 +181,7 @@ class Embedding:
         form: float = 0
         i: cython.Py_ssize_t
         k: cython.Py_ssize_t
-        if self._curvature_entries.shape[0]:
+        if self.is_quadratic:
             for i in range(self._columns):
                 total: float = 0
                 for k in range(starts[i], starts[i + 1]):

@@ -19,3 +19,8 @@ class Measures(NamedTuple):
     relative_dual: float
     farkas_margin: float  # the dual objective's linear part
     descent: float  # -q'x
+
+    @property
+    def diverges(self) -> bool:
+        """Whether κ accounts for a dual objective above the primal one, as with no optimum."""
+        return 0 < 1e-2 * (self.dual_objective - self.objective) <= self.kappa

@@ -12,7 +12,7 @@ from convexdsl_ipm.kkt.system import ReducedSystem
 from convexdsl_ipm.layout import Layout
 from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.strategy import Strategy
-from convexdsl_ipm.vectors import dot, peak, rescale
+from convexdsl_ipm.vectors import combine, dot, peak, rescale
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
@@ -23,6 +23,7 @@ _SECOND_SHIFT = 0.25  # of the mean product, which evens the products out
 _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
 # V's smallest eigenvalue falls as U grows, and must stay above rounding, which the order raises.
 _MOST_LEANING = 1.5e7  # over the order
+_CURVED_PRICES = 10.0  # a QP's multipliers grow with Px, as x moves out to its limits
 _FAR = 100.0  # times the size of x
 
 
@@ -42,6 +43,8 @@ def start(
         cone.scale(point.s, point.z)
     system.factor(_REGULARISATION, _REGULARISATION)
     _least_squares(layout.embedding, system, point, spare, spare_sides)
+    # The primal solve's own multipliers balance Px.
+    combine(point.dual, _is_plain_qp(layout), point.dual, 1, spare.dual)
 
     margins = [cone.margins(point.s, point.z) for cone in layout.cones]
     primal_margin: float = min([margin[0] for margin in margins])
@@ -96,7 +99,12 @@ def _sizes(
             most = _MOST_LEANING / cone.blocks.orders.max()
             leaning = 1 if inside[0 if cone.variable else 1] else min(strategy.leaning, most)
             return (1, leaning) if cone.variable else (leaning, 1)
-    return strategy.start_size, strategy.start_size
+    primal, dual = strategy.start_sizes
+    return primal, dual * (_CURVED_PRICES if _is_plain_qp(layout) else 1)
+
+
+def _is_plain_qp(layout: Layout) -> bool:
+    return layout.embedding.is_quadratic and len(layout.cones) == 1
 
 
 @cython.cfunc
@@ -108,7 +116,7 @@ def _least_squares(
     sides: Sequence[Residual],
 ) -> cython.void:
     """x keeps the equations with each limited value near the least that its limits allow, and
-    (y, z) is the smallest that balances the cost."""
+    `dual` gets the smallest (y, z) that balances the cost."""
     primal_side, dual_side = sides
     primal_side.dual.fill(0)
     rescale(primal_side.primal, 1, embedding.constants.primal)
@@ -128,7 +136,6 @@ def _least_squares(
     s: Vector = point.s
     for k in range(limits):
         s[k] += offsets[k] - aims[k]
-    rescale(point.dual, 1, dual.dual)
 
 
 @cython.cfunc

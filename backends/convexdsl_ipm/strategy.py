@@ -11,8 +11,9 @@ class Strategy:
     stable_order: bool = False  # columns before equations, whatever it costs
     fold_cones: bool = True  # cones on single columns leave the system
     separate_steps: bool = True
-    start_size: float = 1.0  # a large start finds an optimum at the end of a long, flat edge
-    # Takes the place of start_size on a semidefinite problem, for one side alone.
+    # Primal and dual. A large start finds an optimum at the end of a long, flat edge.
+    start_sizes: tuple[float, float] = (1, 3)
+    # Takes the place of start_sizes on a semidefinite problem, for one side alone.
     leaning: float = 2e5
     overlap: bool = True  # sparse blocks may be decomposed into cliques that overlap
     polish_cones: bool = False  # polish even if that costs a conic program one more factorisation
@@ -21,13 +22,14 @@ class Strategy:
 
 STRATEGIES = (
     Strategy(thrifty=True),
-    Strategy(stable_order=True, start_size=1e8, leaning=30, overlap=False),
+    Strategy(stable_order=True, start_sizes=(1e6, 1), leaning=30, overlap=False),
     Strategy(
         presolve=False,
         trust_units=True,
         stable_order=True,
         fold_cones=False,
         separate_steps=False,
+        start_sizes=(1, 1e4),
         leaning=1e3,
     ),
 )

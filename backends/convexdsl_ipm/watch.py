@@ -8,6 +8,7 @@ from convexdsl_ipm.vectors import rescale
 
 _MOST_ITERATIONS = 400
 _PATIENCE = 25  # iterations without a gain
+_PATIENCE_FOR_GROWTH = 3
 _PATIENCE_AT_THE_END = 6  # once μ is far below the error, which only rounding can then explain
 
 
@@ -18,6 +19,7 @@ class Watch:
         self._history: list[tuple[Measures, float]] = []
         self._least_error = self._error_mark = self._mu_mark = inf
         self._since_error_fell = self._since_mu_fell = self._best_at = 0
+        self._length_mark, self._since_growth = 0.0, 0
 
     def record(self, measures: Measures, error: float) -> None:
         if error < self._least_error:
@@ -34,6 +36,9 @@ class Watch:
         mu = measures.complementarity / length / length
         if mu < 0.7 * self._mu_mark:
             self._mu_mark, self._since_mu_fell = mu, 0
+        self._since_growth += 1
+        if length > 3 * self._length_mark or not measures.diverges:
+            self._length_mark, self._since_growth = length, 0
 
     def stalled(self, goal: float) -> bool:
         measures, error = self._history[-1]
@@ -44,8 +49,13 @@ class Watch:
             or min(self._since_error_fell, self._since_mu_fell) > _PATIENCE
             or self._mu_mark < 1e-70
             or (self._since_error_fell > 2 * _PATIENCE and self.looks_infeasible())
+            or (self._since_growth > 3 * _PATIENCE_FOR_GROWTH and self.looks_infeasible())
             or len(self._history) > _MOST_ITERATIONS
         )
+
+    def growth_has_ended(self) -> bool:
+        """Whether the iterate still diverges, but no longer grows."""
+        return self._since_growth >= _PATIENCE_FOR_GROWTH
 
     def crawling(self) -> bool:
         """Whether the last three iterations together gained less than a good one does."""

@@ -152,7 +152,7 @@ def test_nor_are_they_when_a_second_run_hides_the_growth():
     assert outcome.status in ("inaccurate", "unknown")
 
 
-@pytest.mark.parametrize("least", [1e3, 1e4, 1e5, 1e6])
+@pytest.mark.parametrize("least", [1e3, 1e4, 3e4, 1e5, 3e5, 1e6])
 def test_a_square_spelled_as_a_second_order_cone_is_solved(least):
     # t ≥ z² as ‖(t - 1, 2z)‖ ≤ t + 1
     rows = [([1, 0], 1), ([1, 0], -1), ([0, 2], 0)]
