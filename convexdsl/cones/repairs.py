@@ -204,14 +204,15 @@ def _moved(given: Triple, inside: Triple, dual: cython.bint) -> Triple:
     """A point of the exponential cone in the given one's coordinates, exact if nothing moved."""
     if not dual:
         return inside
-    v: float = given.y + ((given.x - given.y) - inside.x) + (-given.x - inside.y)
-    return Triple(-inside.y, -inside.x if inside.y == 0 else v, inside.z)
+    is_unmoved: cython.bint = inside.x == given.x - given.y and inside.y == -given.x
+    return Triple(-inside.y, given.y if is_unmoved else -inside.x - inside.y, inside.z)
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def _same(a: Triple, b: Triple) -> cython.bint:
-    return a.x == b.x and a.y == b.y and a.z == b.z
+    """And finite, since two overflows prove nothing."""
+    return a.x - b.x == 0 and a.y - b.y == 0 and a.z - b.z == 0
 
 
 @cython.cfunc

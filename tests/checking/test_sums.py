@@ -60,6 +60,11 @@ def test_repaired_points_and_multipliers_never_meet_at_an_obtuse_angle(cone):
     assert np.allclose([cone.repair(point) for point in points], points, rtol=1e-9, atol=1e-12)
 
 
+def test_an_overflow_on_both_sides_of_a_cone_is_no_membership():
+    point = np.array([1e160, 1e160, 1e200])
+    assert not np.array_equal(RotatedSecondOrder(THREE).repair(point), point)
+
+
 @pytest.mark.parametrize("order", [1, 5, 63, 64])
 @pytest.mark.parametrize("least", [1e-6, -1e-6])
 def test_a_matrix_rises_by_its_negative_eigenvalue(order, least):
