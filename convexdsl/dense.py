@@ -12,7 +12,7 @@ import numpy as np
 from cython.cimports.scipy.linalg.cython_blas import (
     dgemm,
     dgemv,
-    dger,
+   
     dsymm,
     dsyrk,
     dtrmm,
@@ -82,13 +82,6 @@ def add_gram(out: Matrix, weight: cython.double, a: Matrix, transposed: bool) ->
     n = cython.declare(cython.int[3], [out.shape[0], a.shape[0 if transposed else 1], a.shape[0]])
     factor: cython.p_double = cython.address(weight)
     dsyrk("L", _side(transposed), n, n + 1, factor, _first(a), n + 2, _ONE, _first(out), n)
-
-
-def add_outer(a: Matrix, weight: cython.double, x: Vector, y: Vector) -> None:
-    """A += weight·xy'"""
-    n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
-    factor: cython.p_double = cython.address(weight)
-    dger(n, n + 1, factor, cython.address(x[0]), _UNIT, cython.address(y[0]), _UNIT, _first(a), n)
 
 
 def times(a: Matrix, vector: Vector, transposed: bool) -> Floats:

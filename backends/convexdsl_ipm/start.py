@@ -21,9 +21,12 @@ _REGULARISATION = 1e-8
 _LEAST_SHIFT = 0.1
 _SECOND_SHIFT = 0.25  # of the mean product, which evens the products out
 _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
+<<<<<<< HEAD
 # V's smallest eigenvalue falls as U grows, and must stay above rounding, which the order raises.
 _MOST_LEANING = 1.5e7  # over the order
 _CURVED_PRICES = 10.0  # a QP's multipliers grow with Px, as x moves out to its limits
+=======
+>>>>>>> 4027c28 (Apply a dense rank-one matrix outside the gathered product)
 _FAR = 100.0  # times the size of x
 
 
@@ -96,8 +99,7 @@ def _sizes(
     There is no such need if least squares put V `inside` its cone."""
     for cone in layout.cones:
         if isinstance(cone, SemidefiniteBatch) and 3 * cone.degree > degree:
-            most = _MOST_LEANING / cone.blocks.orders.max()
-            leaning = 1 if inside[0 if cone.variable else 1] else min(strategy.leaning, most)
+            leaning = 1 if inside[0 if cone.variable else 1] else strategy.leaning
             return (1, leaning) if cone.variable else (leaning, 1)
     primal, dual = strategy.start_sizes
     return primal, dual * (_CURVED_PRICES if _is_plain_qp(layout) else 1)

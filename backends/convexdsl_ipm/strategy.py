@@ -14,7 +14,7 @@ class Strategy:
     # Primal and dual. A large start finds an optimum at the end of a long, flat edge.
     start_sizes: tuple[float, float] = (1, 3)
     # Takes the place of start_sizes on a semidefinite problem, for one side alone.
-    leaning: float = 2e5
+    leaning: float = 3e5
     overlap: bool = True  # sparse blocks may be decomposed into cliques that overlap
     polish_cones: bool = False  # polish even if that costs a conic program one more factorisation
     seek_zeros: bool = False  # if polishing fails, take more steps and try again

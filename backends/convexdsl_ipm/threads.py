@@ -9,8 +9,7 @@ from convexdsl.program import Program
 from convexdsl.settings import Settings
 from convexdsl_ipm.linalg.threads import blas_threads
 
-# BLAS leaves blocks below the first order to one thread, and gains from more above the second.
-_SMALL_BLOCK, _LARGE_BLOCK = 32, 300
+_LARGE_BLOCK = 300  # the order from which BLAS gains from threads
 
 
 def usable_threads(settings: Settings) -> int:
@@ -21,6 +20,6 @@ def usable_threads(settings: Settings) -> int:
 def threads_for_blocks(program: Program, settings: Settings) -> AbstractContextManager[Any]:
     """A context in which BLAS has the threads that suit the semidefinite blocks."""
     orders = [s.orders.max(initial=0) for s in program.sets if isinstance(s, Semidefinite)]
-    if not orders or (max(orders) < _SMALL_BLOCK and program.columns < 4 * _SMALL_BLOCK):
+    if not orders:
         return nullcontext()
     return blas_threads(usable_threads(settings) if max(orders) >= _LARGE_BLOCK else 1)

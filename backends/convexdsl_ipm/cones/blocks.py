@@ -154,6 +154,19 @@ class Blocks:
                 dgemm("N", "N", n, n, n, _ONE, a, n, self._at(right, b), n, _ZERO, work, n)
                 _subtract_symmetric(self._in(out, b), work, n[0])
 
+    def subtract_outer(self, out: Vector, b: Size, x: Vector, y: Vector) -> None:
+        """out -= sym(xy'), in one block."""
+        packed: Entries = self._in(out, b)
+        i: Size
+        j: Size
+        for j in range(self._orders[b]):
+            first: cython.double = y[j] * _ROOT_HALF
+            second: cython.double = x[j] * _ROOT_HALF
+            for i in range(j):
+                packed[i] -= x[i] * first + y[i] * second
+            packed[j] -= x[j] * y[j]
+            packed += j + 1
+
     def subtract_framed(
         self, out: Vector, left: Vector, is_factor: cython.bint, packed: Vector, g: Vector
     ) -> None:

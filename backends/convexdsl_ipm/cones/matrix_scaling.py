@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from convexdsl import dense
 from convexdsl.program import Floats
 from convexdsl_ipm.cones.blocks import Blocks
-from convexdsl_ipm.vectors import combine
+from convexdsl_ipm.vectors import combine, dot
 
 _ALL = np.empty(0, dtype=np.uint8)
 
@@ -69,14 +69,20 @@ class MatrixScaling:
         else:
             self.blocks.subtract_framed(out, self.v_factor, True, packed, self.inverse_factor)
 
-    def gather(self, left: Floats, packed: Floats, outers: Sequence[Outer]) -> None:
-        """Adds the term whose A is the packed matrix plus the outer products."""
-        blocks = self.blocks
-        blocks.multiply(self._sum, not self.is_empty, left, packed)
+    def gather(self, left: Floats, packed: Floats) -> None:
+        """Adds a term to the sum."""
+        self.blocks.multiply(self._sum, not self.is_empty, left, packed)
         self.is_empty = False
+
+    def subtract_outers(self, out: Floats, left: Floats, outers: Sequence[Outer]) -> None:
+        """Terms whose A is bb'. In the sum, rounding would swamp U⁻¹b where that is small."""
         for block, vector, share in outers:
-            image = dense.times(blocks.matrix(left, block), vector, transposed=False)
-            dense.add_outer(blocks.matrix(self._sum, block), share, image, vector)
+            first, second = (self._times(a, block, vector) for a in (left, self.inverse))
+            self.blocks.subtract_outer(out, block, share * first, second)
+
+    def _times(self, square: Floats, block: int, vector: Floats) -> Floats:
+        """A'b"""
+        return dense.times(self.blocks.matrix(square, block), vector, transposed=True)
 
     def sample(self, out: Floats, wanted: NDArray[np.uint8]) -> None:
         """Subtracts the sum, at least in the wanted entries."""
@@ -85,9 +91,8 @@ class MatrixScaling:
     def trace_with(self, outer: Outer) -> float:
         """Of the sum."""
         block, vector, share = outer
-        image = dense.times(self.blocks.matrix(self.inverse, block), vector, transposed=False)
-        back = dense.times(self.blocks.matrix(self._sum, block), vector, transposed=True)
-        return share * float(back @ image)
+        first, second = (self._times(a, block, vector) for a in (self._sum, self.inverse))
+        return share * dot(first, second)
 
     def flush(self, out: Floats) -> None:
         """Subtracts the sum, and empties it."""

@@ -87,9 +87,9 @@ class SemidefiniteBatch:
             blocks.subtract_framed(target, self._square, False, du, scaling.inverse_factor)
             return
         rescale(packed, 1, du)
-        outers = self.split(packed)
+        scaling.subtract_outers(target, self._square, self.split(packed))
         blocks.denoise(packed, self.u)
-        scaling.gather(self._square, packed, outers)
+        scaling.gather(self._square, packed)
 
     def blocking(self, ds: Floats, dz: Floats) -> tuple[float, float]:
         du, dv = self.sides(ds, dz)

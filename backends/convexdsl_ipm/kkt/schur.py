@@ -125,7 +125,7 @@ class _Eliminated:
         was_empty = scaling.is_empty
         if weight or was_empty:
             scaling.blocks.denoise(base, self._cone.u)
-            scaling.gather(scaling.v, base, ())
+            scaling.gather(scaling.v, base)
         self._data.whole.add_traces(own, self.sign, target[self._pairs])
         self._data.subtract_sum(own, self.sign, self._image)
         scaling.is_empty = was_empty
@@ -147,9 +147,9 @@ class _Eliminated:
         rescale(packed, scaling.is_empty, du)
         if scaling.is_empty:
             scaling.blocks.denoise(packed, cone.u)
-        outers = self._data.add_combination(packed, solution)
+        scaling.subtract_outers(dv, scaling.v, self._data.add_combination(packed, solution))
         self._data.whole.add_combination(du, solution)
-        scaling.gather(scaling.v, packed, outers)
+        scaling.gather(scaling.v, packed)
         scaling.flush(dv)
 
 
