@@ -48,18 +48,28 @@ class Likeness:
     """
 
     def __init__(self, program: Program, traits: Traits) -> None:
-        # With one name more, the getter gives a tuple even for one field.
-        readers = [(attrgetter(*names, "sets"), trait) for names, trait in traits.items()]
-        self._tests: list[Any] = [(read, trait, read(program)[:-1], []) for read, trait in readers]
+        self._tests = [_Test(names, trait, program) for names, trait in traits.items()]
 
     def holds(self, program: Program) -> bool:
-        for read, trait, own, known in self._tests:
-            parts = read(program)
-            if not all(map(is_, parts, own)):
-                known[:] = known or [trait(*own)]
-                if trait(*parts[:-1]) != known[0]:
-                    return False
+        for test in self._tests:
+            parts = test.read(program)
+            if not (all(map(is_, parts, test.passed)) or test.passes(parts)):
+                return False
         return True
+
+
+class _Test:
+    def __init__(self, names: tuple[str, ...], trait: Callable[..., Any], program: Program) -> None:
+        self.read = attrgetter(*names, "sets")  # with one more, even a lone field comes in a tuple
+        self.passed = self.read(program)[:-1]
+        self._trait, self._wanted = trait, None
+
+    def passes(self, parts: tuple[Any, ...]) -> bool:
+        if self._wanted is None:
+            self._wanted = self._trait(*self.passed)
+        if is_alike := self._trait(*parts[:-1]) == self._wanted:
+            self.passed = parts[:-1]
+        return bool(is_alike)
 
 
 class Latest:

@@ -1,7 +1,7 @@
 """Solves a small program that has the structure of the one before it, without setting up again.
 
-There is no presolve, and the units, the ordering and the workspaces stay. The limits that bound
-last time are tried first. Only a unique optimum is offered, since that is the one that a solve from
+Presolve does the least that it can, and the units, the ordering and the workspaces stay. The last
+optimum is corrected first. Only a unique optimum is offered, since that is the one that a solve from
 scratch finds too; anything else is left to such a solve.
 """
 
@@ -17,6 +17,7 @@ from convexdsl.ragged import starts
 from convexdsl.reuse import Likeness, Traits, is_small, key_of, key_of_pattern, key_of_sets
 from convexdsl_ipm.cones.protocol import Breakdown
 from convexdsl_ipm.driver import Ending, Run
+from convexdsl_ipm.following import Follower, can_follow
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.presolve import presolve
 from convexdsl_ipm.scaling import Scaled, choose_units, scale
@@ -45,15 +46,19 @@ class Resolver:
     ) -> bool:
         """Whether the referee accepted an optimum. A limit on iterations, or a log of them, asks
         for the plain method."""
-        program, settings = cones.program, referee.settings
-        workspace, self._workspace = self._workspace, None
-        if not self._is_familiar(program):
+        settings, workspace, self._workspace = referee.settings, self._workspace, None
+        if not self._is_familiar(cones.program):
             return False
         if settings.max_iter is not None or settings.verbose or not self._patience.may_try():
             return False
-        if workspace is None and presolve(program, minimal=True).program is program:
-            workspace = _Workspace(program, strategy, _own_columns(written))
-        if workspace and _Rerun(cones, referee, strategy, workspace).settles():
+        if workspace is None or workspace.reduced_likeness:
+            reduced = presolve(cones.program, minimal=True)
+            if reduced.found_farkas is not None or reduced.found_ray is not None:
+                return self._patience.record(False)
+            is_reduced, cones = reduced.program is not cones.program, cones.then(reduced)
+            if not (workspace and workspace.reduced_likeness.holds(cones.program)):
+                workspace = _Workspace(cones.program, strategy, _own_columns(written), is_reduced)
+        if _Rerun(cones, referee, strategy, workspace).settles():
             self._workspace = workspace
         return self._patience.record(self._workspace is not None)
 
@@ -111,12 +116,21 @@ class _Patience:
 
 
 class _Workspace:
-    def __init__(self, program: Program, strategy: Strategy, own_columns: int) -> None:
+    def __init__(
+        self, program: Program, strategy: Strategy, own_columns: int, is_reduced: bool
+    ) -> None:
+        # Fixed columns and empty rows must go each time, and what is left must be alike too.
+        self.reduced_likeness: Any = is_reduced and Likeness(program, _traits(program))
         self.own_columns = own_columns
         self._units = choose_units(program, strategy.trust_units)
         self._loaded = program
         self.stepper = Stepper(scale(program, self._units).program, 1, strategy)
-        self.has_face = False  # whether the polisher holds the last optimum
+        # A polyhedron's last face is the polisher's to correct, and anything else the follower's.
+        is_polyhedral = self.stepper.can_polish and not program.sets
+        self.follower = (
+            Follower(self.stepper) if can_follow(program) and not is_polyhedral else None
+        )
+        self.has_optimum = False  # whether one of them holds the last one
         self.guessing = _Patience()
 
     def load(self, program: Program) -> Scaled:
@@ -157,27 +171,36 @@ class _Rerun(Run):
             return False
 
     def _guess(self) -> bool:
-        """Corrects the last optimum's binding limits, which counts as one iteration."""
-        workspace = self._workspace
-        if not (workspace.has_face and workspace.guessing.may_try()):
+        """Corrects the last optimum, which counts as one iteration."""
+        workspace, stepper = self._workspace, self._stepper
+        if not (workspace.has_optimum and workspace.guessing.may_try()):
             return False
-        with np.errstate(all="ignore"):
-            point, measures = self._stepper.repolished(_GUESSES)
-        if is_exact := self._error(measures) <= min(self._goal, _EXACT):
-            self._referee.count(1, self._progress(measures, 1.0))
-        is_clear = is_exact and self._stepper.polisher.is_strict()
+        follower = workspace.follower
+        try:
+            found = follower.follow() if follower else stepper.repolished(_GUESSES)
+        except Breakdown:
+            found = None
+        if found is None or not self._error(found[1]) <= min(self._goal, _EXACT):
+            return workspace.guessing.record(False)
+        point, measures = found
+        self._referee.count(1, self._progress(measures, 1.0))
+        is_clear = stepper.polisher.is_strict() and (not follower or follower.is_strict(point))
         return workspace.guessing.record(is_clear and self._offer(point.x, point.y))
 
     def _offer(self, x: Floats, y: Floats) -> bool:
-        stepper, polisher = self._stepper, self._stepper.polisher
+        workspace, stepper, polisher = self._workspace, self._stepper, self._stepper.polisher
         is_polished, is_curved = x is polisher.point.x, bool(self._way.program.sets)
         is_clear = polisher.is_strict() if is_polished else is_curved or not stepper.can_polish
-        duals = (polisher.point if is_polished else stepper.iterate).dual
-        in_scale = all(_SMALLEST < peak(part) < _LARGEST for part in (x, duals))
-        is_unique = is_clear and polisher.is_unique(self._workspace.own_columns)
+        point = polisher.point if is_polished else stepper.iterate
+        # Once polished, multipliers may rightly all be zero: the test of uniqueness sees to scale.
+        in_scale = _SMALLEST < peak(x) < _LARGEST and peak(point.dual) < _LARGEST
+        in_scale = in_scale and (is_polished or peak(point.dual) > _SMALLEST)
+        is_unique = is_clear and polisher.is_unique(workspace.own_columns)
         if not (is_unique and in_scale) or self._watch.running_off():
             raise _Doubtful
-        self._workspace.has_face = is_polished and not is_curved
+        workspace.has_optimum = bool(workspace.follower) or (is_polished and not is_curved)
+        if workspace.follower:
+            workspace.follower.keep(point)
         return super()._offer(x, y)
 
     def _offer_certificates(self, m: Measures) -> Ending | None:

@@ -44,12 +44,12 @@ class Stepper:
 
     iterate = cython.declare(object, visibility="readonly")
     polisher = cython.declare(object, visibility="readonly")
+    layout = cython.declare(object, visibility="readonly")
+    system = cython.declare(object, visibility="readonly")
     can_polish = cython.declare(cython.bint, visibility="readonly")
     iteration_cost = cython.declare(cython.double, visibility="readonly")  # predicted nanoseconds
-    _layout: Any
     _embedding: Any
     _cones: list[ConeBatch]
-    _system: Any
     _newton: Any
     _refiner: Any
     _regularisation: Any
@@ -71,10 +71,10 @@ class Stepper:
     _correctors: cython.int
 
     def __init__(self, program: Program, threads: int, strategy: Strategy) -> None:
-        self._layout = layout = lay_out(program, strategy.fold_cones)
+        self.layout = layout = lay_out(program, strategy.fold_cones)
         self._embedding, self._cones, self._strategy = layout.embedding, layout.cones, strategy
         shape = layout.embedding.shape
-        self._system = system = ReducedSystem(
+        self.system = system = ReducedSystem(
             program, shape, layout.placements, threads, strategy.stable_order
         )
         self.iterate, self._residual = Point(shape), Residual(shape)
@@ -98,7 +98,7 @@ class Stepper:
         self._sure_step, self._steady_tau = _HOLDING_WITH_BLOCKS if blocks else _HOLDING
         fractions = _CURVED_FRACTIONS if program.sets else _LINEAR_FRACTIONS
         self._least_fraction, self._most_fraction = fractions
-        plan, overhead = self._system.plan, _SOLVE_OVERHEAD + _PAIR_COST * len(self._target)
+        plan, overhead = self.system.plan, _SOLVE_OVERHEAD + _PAIR_COST * len(self._target)
         self._correctors = _correctors(plan.factor_cost / (plan.corrector_cost + overhead))
         self.iteration_cost = plan.factor_cost + 4 * (plan.solve_cost + overhead)
 
@@ -106,12 +106,12 @@ class Stepper:
         """Takes the numbers of another program with the same patterns, limits and cones."""
         self._embedding.load(program)
         if new_matrices:
-            self._system.plan.load(program)
+            self.system.plan.load(program)
 
     def start(self) -> None:
         self._regularisation, self._holds_tau = Regularisation(), False
         sides = self._residual, self._refiner.error
-        start(self._layout, self._system, self._strategy, self.iterate, self._other, sides)
+        start(self.layout, self.system, self._strategy, self.iterate, self._other, sides)
         rescale(self._previous.whole, 1, self.iterate.whole)
         self._previous.kappa = self.iterate.kappa
 
@@ -131,7 +131,7 @@ class Stepper:
         """Moves the iterate that was last measured. Returns the shorter step length."""
         measures = self._scale(measures)
         accuracy = self._find_direction(measures)
-        while not accuracy.excess <= _BLUNT and self._system.plan.sharpen():
+        while not accuracy.excess <= _BLUNT and self.system.plan.sharpen():
             accuracy = self._find_direction(measures)
         while self._regularisation.rescue(accuracy):
             kept, self._direction = self._direction, Point(self._embedding.shape)
@@ -149,7 +149,7 @@ class Stepper:
     def _find_direction(self, measures: Measures) -> Accuracy:
         total: float = measures.complementarity
         primal, dual = self._regularisation.at(measures)
-        self._system.factor(primal, dual)
+        self.system.factor(primal, dual)
         weight: float = self._predict_and_correct(total)
         accuracy = self._refiner.refine(self._direction, weight, measures, total / self._degree)
         if accuracy.refinements:

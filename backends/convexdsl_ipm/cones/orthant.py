@@ -4,6 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.libc.math import fabs, sqrt
 
 from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown
 
@@ -41,6 +42,15 @@ class Orthant:
         for k in range(self.degree):
             s[k] += primal
             z[k] += dual
+
+    def separate(self, s: Vector, z: Vector, mu: cython.double) -> None:
+        """Makes each pair the central one at μ that has the same s - z."""
+        k: cython.Py_ssize_t
+        for k in range(self.degree):
+            difference: cython.double = s[k] - z[k]
+            larger: cython.double = (sqrt(difference * difference + 4 * mu) + fabs(difference)) / 2
+            smaller: cython.double = mu / larger if larger > 0 else 0
+            s[k], z[k] = (larger, smaller) if difference > 0 else (smaller, larger)
 
     def scale(self, s: Vector, z: Vector) -> None:
         self._s, self._z = s, z

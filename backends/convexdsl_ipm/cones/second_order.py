@@ -73,6 +73,26 @@ class SecondOrderBatch:
             u[0] += dual
             self._store(self._of(z, k), u, k, True)
 
+    def separate(self, s: Vector, z: Vector, mu: cython.double) -> None:
+        """Makes each pair the central one at μ that has the same s - z."""
+        u: Entries = cython.address(self._u[0])
+        v: Entries = cython.address(self._v[0])
+        k: cython.Py_ssize_t
+        i: cython.Py_ssize_t
+        for k in range(self.degree):
+            size: cython.int = self._load(u, self._of(s, k), k, False)
+            self._load(v, self._of(z, k), k, True)
+            for i in range(size):
+                u[i] -= v[i]
+            # s - z has the eigenvalues u₀ ± ‖u₁‖, and s and z share its eigenvectors.
+            tail: cython.double = sqrt(_tail_dot(u, u, size))
+            upper: cython.double = u[0] + tail
+            lower: cython.double = u[0] - tail
+            _with_spectrum(v, u, size, tail, _part(-upper, mu), _part(-lower, mu))
+            _with_spectrum(u, u, size, tail, _part(upper, mu), _part(lower, mu))
+            self._store(self._of(s, k), u, k, False)
+            self._store(self._of(z, k), v, k, True)
+
     def scale(self, s: Vector, z: Vector) -> None:
         self._s = s
         u: Entries = cython.address(self._u[0])
@@ -150,10 +170,7 @@ class SecondOrderBatch:
             tail: cython.double = sqrt(_tail_dot(u, u, size))
             upper: cython.double = max(min(max(u[0] + tail, low), high) - (u[0] + tail), -high)
             lower: cython.double = max(min(max(u[0] - tail, low), high) - (u[0] - tail), -high)
-            stretch: cython.double = (upper - lower) / (2 * tail) if tail > 0 else 0
-            for i in range(1, size):
-                u[i] *= stretch
-            u[0] = (upper + lower) / 2
+            _with_spectrum(u, u, size, tail, upper, lower)
             self._store_target(target, k, 0)
 
     def blocking(self, ds: Vector, dz: Vector) -> tuple[float, float]:
@@ -368,6 +385,34 @@ def _tail_dot(u: Entries, v: Entries, size: cython.int) -> cython.double:
 def _det(u: Entries, size: cython.int) -> cython.double:
     tail: cython.double = sqrt(_tail_dot(u, u, size))
     return (u[0] - tail) * (u[0] + tail)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _part(difference: cython.double, mu: cython.double) -> cython.double:
+    """The a ≥ 0 with a·(a - difference) = μ."""
+    root: cython.double = sqrt(difference * difference + 4 * mu)
+    return (root + difference) / 2 if difference >= 0 else 2 * mu / (root - difference)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _with_spectrum(
+    out: Entries,
+    u: Entries,
+    size: cython.int,
+    tail: cython.double,
+    upper: cython.double,
+    lower: cython.double,
+) -> cython.void:
+    """These eigenvalues on the eigenvectors of u, whose tail has this length."""
+    stretch: cython.double = (upper - lower) / (2 * tail) if tail > 0 else 0
+    i: cython.Py_ssize_t
+    for i in range(1, size):
+        out[i] = stretch * u[i]
+    out[0] = (upper + lower) / 2
 
 
 @cython.cfunc
