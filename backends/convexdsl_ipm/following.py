@@ -15,7 +15,7 @@ from convexdsl_ipm.stepper import Stepper
 from convexdsl_ipm.vectors import rescale
 
 _MOST_STEPS = 12
-_LEAST_MU = 1e-9  # a smaller one leaves too few digits in a cone's scaling
+_LEAST_MU = 3e-7  # a smaller one leaves too few digits in a cone's scaling
 _REGULARISATION = 1e-8
 _NEAR = 2e-6  # an error that the last step squares to rounding
 _LOST = 1e3

@@ -69,6 +69,7 @@ class Polisher:
 
     def polish(self, guesses: int) -> Measures:
         """Leaves its result in `point`, for the caller to judge."""
+        self._change.tau = self._change.kappa = 0  # a solve leaves these as the last step had them
         for _ in range(guesses):
             self._correct()
             if not self._flip_wrong_guesses():

@@ -31,6 +31,7 @@ _MOST_ITERATIONS = 30
 # An answer of another size than this shows that the units no longer fit.
 _SMALLEST, _LARGEST = 1e-3, 1e5
 _EXACT = 1e-11  # the error that a right guess leaves
+_HANDOVER = 1e-3
 _LONGEST_REST = 32
 
 
@@ -156,7 +157,7 @@ class _Rerun(Run):
     def __init__(
         self, way: Reformulation, referee: Referee, strategy: Strategy, workspace: _Workspace
     ) -> None:
-        self._workspace, self._iterations = workspace, 0
+        self._workspace, self._iterations, self._has_handed_over = workspace, 0, False
         super().__init__(way, referee, strategy)
 
     def _prepare(self, program: Program, strategy: Strategy) -> tuple[Scaled, Stepper]:
@@ -172,20 +173,35 @@ class _Rerun(Run):
 
     def _guess(self) -> bool:
         """Corrects the last optimum, which counts as one iteration."""
-        workspace, stepper = self._workspace, self._stepper
+        workspace = self._workspace
         if not (workspace.has_optimum and workspace.guessing.may_try()):
             return False
-        follower = workspace.follower
+        return workspace.guessing.record(self._corrects())
+
+    def _corrects(self) -> bool:
+        stepper, follower = self._stepper, self._workspace.follower
         try:
             found = follower.follow() if follower else stepper.repolished(_GUESSES)
         except Breakdown:
-            found = None
+            return False
         if found is None or not self._error(found[1]) <= min(self._goal, _EXACT):
-            return workspace.guessing.record(False)
+            return False
         point, measures = found
         self._referee.count(1, self._progress(measures, 1.0))
         is_clear = stepper.polisher.is_strict() and (not follower or follower.is_strict(point))
-        return workspace.guessing.record(is_clear and self._offer(point.x, point.y))
+        return is_clear and self._offer(point.x, point.y)
+
+    def _offer_polished(self, measures: Measures, error: float) -> bool:
+        """The follower has one try at finishing what the iterations began."""
+        follower = self._workspace.follower
+        if follower and error < _HANDOVER and not self._has_handed_over:
+            self._has_handed_over = True
+            follower.keep(self._stepper.iterate)
+            if self._corrects():
+                return True
+            for cone in self._stepper.layout.cones:  # back to the iterate's own scaling
+                cone.scale(self._stepper.iterate.s, self._stepper.iterate.z)
+        return super()._offer_polished(measures, error)
 
     def _offer(self, x: Floats, y: Floats) -> bool:
         workspace, stepper, polisher = self._workspace, self._stepper, self._stepper.polisher
