@@ -21,12 +21,7 @@ _REGULARISATION = 1e-8
 _LEAST_SHIFT = 0.1
 _SECOND_SHIFT = 0.25  # of the mean product, which evens the products out
 _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
-<<<<<<< HEAD
-# V's smallest eigenvalue falls as U grows, and must stay above rounding, which the order raises.
-_MOST_LEANING = 1.5e7  # over the order
 _CURVED_PRICES = 10.0  # a QP's multipliers grow with Px, as x moves out to its limits
-=======
->>>>>>> 4027c28 (Apply a dense rank-one matrix outside the gathered product)
 _FAR = 100.0  # times the size of x
 
 
