@@ -10,6 +10,7 @@ from convexdsl_ipm.refinement import Accuracy
 
 _FIRST = 1e-9
 _LEAST, _MOST = 1e-18, 1e-5
+_ROOM_TO_GROW, _LEAST_DIVERGING = 1e-4, 1e-15
 _UNUSABLE = 20.0  # an error this many times the allowed one undoes the step's gain
 _NOTICEABLE = 0.3
 _RESCUE = 100.0
@@ -22,8 +23,15 @@ class Regularisation:
         self._before_rescue = _FIRST, _FIRST
         self._futile = 0.0  # the error that raising them last failed to lower
 
-    def at(self, measures: Measures) -> tuple[float, float]:
-        self._ratio = (1 + measures.dual_size) / (1 + measures.primal_size)
+    def follow(self, measures: Measures) -> None:
+        """Takes the iterate's sizes. One that diverges can only grow to about 1/ρ and 1/δ."""
+        primal_size, dual_size = 1 + measures.primal_size, 1 + measures.dual_size
+        self._ratio = dual_size / primal_size
+        if measures.diverges and not self._futile:
+            self._primal = min(self._primal, max(_ROOM_TO_GROW / dual_size, _LEAST_DIVERGING))
+            self._dual = min(self._dual, max(_ROOM_TO_GROW / primal_size, _LEAST_DIVERGING))
+
+    def terms(self) -> tuple[float, float]:
         return self._primal * self._ratio, self._dual / self._ratio
 
     def rescue(self, accuracy: Accuracy) -> bool:

@@ -130,6 +130,7 @@ class Stepper:
     def step(self, measures: Measures) -> float:
         """Moves the iterate that was last measured. Returns the shorter step length."""
         measures = self._scale(measures)
+        self._regularisation.follow(measures)
         accuracy = self._find_direction(measures)
         while not accuracy.excess <= _BLUNT and self.system.plan.sharpen():
             accuracy = self._find_direction(measures)
@@ -148,7 +149,7 @@ class Stepper:
     @cython.cfunc
     def _find_direction(self, measures: Measures) -> Accuracy:
         total: float = measures.complementarity
-        primal, dual = self._regularisation.at(measures)
+        primal, dual = self._regularisation.terms()
         self.system.factor(primal, dual)
         weight: float = self._predict_and_correct(total)
         accuracy = self._refiner.refine(self._direction, weight, measures, total / self._degree)
