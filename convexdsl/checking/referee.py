@@ -25,6 +25,7 @@ Checked = TypeVar("Checked")
 # A point whose errors are within this many tolerances is `inaccurate`; a worse one, `unknown`.
 _NEAR = 1e4
 _SMALL = 10_000
+_HUGE_PAGE_BYTES = 2 << 20
 _RESERVED_BYTES = 24 << 20
 
 
@@ -61,12 +62,15 @@ def judge(
 def _solve_large(program: Program, backend: Backend, referee: Referee) -> None:
     """Fresh memory costs a tenth as much in huge pages, which NumPy requests for large arrays only.
 
-    Freeing the first of these blocks makes glibc take the second from this thread's heap. It stays
-    there, untouched and marked for huge pages, and the solver's small arrays are cut from it.
+    Freeing one large block makes glibc take the next from this thread's heap. That one stays there,
+    untouched and marked for huge pages, and the solver's small arrays are cut from it. The heap
+    starts in small pages, which a spacer steps over.
     """
     for _ in range(2):
         np.empty(_RESERVED_BYTES, np.uint8)
+    spacer = np.empty(_HUGE_PAGE_BYTES, np.uint8)
     backend.solve(program, referee)
+    del spacer
 
 
 class _Referee:
