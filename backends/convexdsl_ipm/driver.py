@@ -99,9 +99,12 @@ class Run:
         attained = ending is Ending.SETTLED and not self._way.program.sets
         return self._has_objective and not (certified or attained) and self.running_off()
 
+    def _start(self) -> None:
+        self._stepper.start()
+
     def _iterate(self) -> Ending:
         stepper, referee, point = self._stepper, self._referee, self._stepper.iterate
-        stepper.start()
+        self._start()
         measures = stepper.measure()
         while True:
             error = self._error(measures)

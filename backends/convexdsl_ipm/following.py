@@ -35,12 +35,10 @@ class Follower:
         self._residual = Residual(shape)
         self._level.whole[:] = 1
 
-    def keep(self, optimum: Point) -> None:
-        rescale(self._point.whole, 1, optimum.whole)
-
-    def follow(self) -> tuple[Point, Measures] | None:
+    def follow(self, near: Point) -> tuple[Point, Measures] | None:
         """For the program that the stepper has now. The last step is the polisher's."""
         point, system, mu = self._point, self._stepper.system, 1.0
+        rescale(point.whole, 1, near.whole)
         for _ in range(_MOST_STEPS):
             point.tau, point.kappa = 1, 0
             for cone in self._cones:

@@ -108,10 +108,12 @@ class Stepper:
         if new_matrices:
             self.system.plan.load(program)
 
-    def start(self) -> None:
+    def start(self, is_placed: bool = False) -> None:
+        """`is_placed` says that the caller has put the iterate inside the cones."""
         self._regularisation, self._holds_tau = Regularisation(), False
         sides = self._residual, self._refiner.error
-        start(self.layout, self.system, self._strategy, self.iterate, self._other, sides)
+        if not is_placed:
+            start(self.layout, self.system, self._strategy, self.iterate, self._other, sides)
         rescale(self._previous.whole, 1, self.iterate.whole)
         self._previous.kappa = self.iterate.kappa
 
