@@ -14,12 +14,12 @@ from scipy.sparse import csr_array
 
 from convexdsl import __version__
 from convexdsl.api.log import IterationLog
-from convexdsl.checking import Outcome, judge
+from convexdsl.api.registry import Memory, run
+from convexdsl.checking import Outcome
 from convexdsl.cones import Exponential, Power, SecondOrder, Semidefinite
 from convexdsl.program import ConvexSet, Floats, Program
 from convexdsl.settings import Settings, validated
 from convexdsl.sparse import canonical
-from convexdsl_ipm import InteriorPointBackend
 
 _STATUSES = {
     "optimal": keys.OPTIMAL,
@@ -89,7 +89,10 @@ class InteriorPoint(ConicSolver):
     ) -> Outcome:
         settings = _settings(self._options | (solver_opts or {}), verbose)
         log = IterationLog(1, searching=False, verbose=True) if verbose else None
-        outcome = judge(_program(data), InteriorPointBackend(), settings, log)
+        # A problem's cache keeps the set-up of a small program for its next values.
+        is_kept = warm_start and solver_cache is not None
+        memory = solver_cache.setdefault(self.name(), Memory()) if is_kept else None
+        outcome = run(_program(data), "ipm", settings, log, memory)[1]
         if "interrupted" in outcome.warnings:
             raise KeyboardInterrupt  # the caller may be in a loop of solves
         return outcome

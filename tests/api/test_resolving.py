@@ -31,6 +31,8 @@ BODIES = {
     "shared": "minimize w * norm(fit) + sum_squares(x - c)\nsubject to near: norm(fit) <= 9",
     "scaled": "minimize sum_squares(x - c)\nsubject to near: sum_squares(fit) <= 4 + 4 * w",
     "loose": "minimize sum_squares(fit)\nsubject to\nbox: abs(x) <= 0.4 + w\nall: norm(x, 1) <= 3",
+    "cones": "minimize norm(fit) + c' * x\nsubject to up[i in 1..2]: x[i] + w * norm(x) <= 1",
+    "groups": "minimize sum_squares(fit) + w * (norm(x[1..2]) + norm(x[3..4]))",
     "logistic": "minimize sum(logistic(fit)) + (1 + w) * sum_squares(x)",
 }
 DRAWS = {
@@ -86,6 +88,37 @@ def test_a_small_change_keeps_the_binding_limits():
     model, results = solved_often(LASSO, FIRST)
     assert results[0].iterations > 1
     assert model.solve(FIRST | {"w": 0.501}).iterations == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "minimize norm(fit)\nsubject to norm(x) <= w",
+        "minimize c' * x\nsubject to\nsum_squares(x - c) <= 9 + w\nx >= -1",
+        "minimize sum_squares(fit) + w * sum_squares(x)",
+    ],
+)
+def test_a_small_change_is_followed_without_iterating(body):
+    text = DECLARATIONS.replace(" >= -1, <= top", "") + body
+    model, _ = solved_often(text, FIRST)
+    for w in (0.52, 0.55, 0.6):
+        result = model.solve(FIRST | {"w": w})
+        assert_alike(result, convexdsl.parse(text).solve(FIRST | {"w": w}))
+    assert result.iterations == 1
+
+
+def test_a_tie_on_a_cone_is_broken_the_same_way_each_time():
+    """With equal weights, any point between the two is best."""
+    text = "param w\nvar x[2]\nminimize norm(x - [1, 2]) + w * norm(x - [4, 3])"
+    model, _ = solved_often(text, {"w": 0.9})
+    assert_alike(model.solve({"w": 1.0}), convexdsl.parse(text).solve({"w": 1.0}))
+
+
+def test_fixed_variables_may_take_new_values():
+    text = "param at[2]\nvar x[2] >= at, <= at\nminimize sum_squares(x)"
+    model = convexdsl.parse(text)
+    for k in range(5):
+        assert model.solve({"at": np.array([k, 1.0])}).objective == pytest.approx(k * k + 1)
 
 
 def test_a_tie_is_broken_the_same_way_each_time():
