@@ -33,8 +33,9 @@ LOST = cython.declare(cython.double, 1e-15)
 RAISED = cython.declare(cython.double, 1e-9)
 # A pivot that is zero, or plainly of the wrong sign, becomes so large that its unknown is zero.
 HUGE = cython.declare(cython.double, 1e100)
-# Six rows of this many sums take twelve vector registers.
-MOST_LANES = cython.declare(Size, 16 if __name__.endswith("avx512") else 8)
+# Six rows of this many sums take three quarters of the vector registers.
+MOST_LANES = cython.declare(Size, 32 if __name__.endswith("avx512") else 8)
+SLAB = cython.declare(Size, 600)
 # The last six rows of an update may run this far past their panel.
 OVERRUN = cython.declare(Size, 6 * 32)
 
@@ -164,8 +165,7 @@ class Panels:
     table: Table
     update_start: Indices
     updates: Table
-    # Of the panel in hand: its entries, where each row lies in them, and its pivots' magnitudes.
-    target: cython.p_double
+    # Of the panel in hand: where each row lies in its entries, and its pivots' magnitudes.
     row_offset: cython.p_int
     room: Indices
     magnitudes: cython.double[32]
@@ -214,7 +214,6 @@ class Panels:
     def _open(self, s: Size) -> Block:
         panel: Block = self._block(s, 0)
         k: Size
-        self.target = panel.at
         for k in range(panel.height):
             self.row_offset[panel.rows[k]] = k * panel.stride
         for k in range(panel.width):
@@ -226,56 +225,73 @@ class Panels:
     @cython.nogil
     @cython.exceptval(check=False)
     def _update(self, panel: Block, source: Block, end: Size) -> cython.void:
-        """Subtract L D L' of the source from the panel's columns up to `end`, a strip at a time."""
-        while source.height and source.rows[0] < panel.first + end:
-            left: Size = (source.rows[0] - panel.first) & -4
-            limit: Size = panel.first + min(end, left + MOST_LANES)
-            if left + MOST_LANES > panel.stride:
-                limit = min(limit, panel.first + left + 8)
-            count: Size = 1
-            while count < source.height and source.rows[count] < limit:
-                count += 1
-            span: Size = source.rows[count - 1] - panel.first - left
-            if span >= 8:
-                self._update_strip(source, count, panel.first, left, 16)
-            elif span >= 4:
-                self._update_strip(source, count, panel.first, left, 8)
-            elif panel.stride >= 4:
-                self._update_strip(source, count, panel.first, left, 4)
-            elif panel.stride == 2:
-                self._update_strip(source, count, panel.first, left, 2)
-            else:
-                self._update_strip(source, count, panel.first, left, 1)
-            source.at += count * source.stride
-            source.rows += count
-            source.height -= count
+        """Subtract L D L' of the source from the panel's columns up to `end`. A slab of its rows
+        stays in the cache while it meets each strip of columns."""
+        slab: Size
+        for slab in range((source.height + SLAB - 1) // SLAB):
+            slab_end: Size = min((slab + 1) * SLAB, source.height)
+            top: Size = 0
+            while top < source.height and source.rows[top] < panel.first + end:
+                left: Size = (source.rows[top] - panel.first) & -4
+                lanes: Size = MOST_LANES
+                while lanes > panel.stride - left:
+                    lanes //= 2
+                bottom: Size = top + 1
+                limit: Size = panel.first + min(end, left + lanes)
+                while bottom < source.height and source.rows[bottom] < limit:
+                    bottom += 1
+                head: Block = _rows_of(source, top, bottom)
+                body: Block = _rows_of(source, max(slab * SLAB, top), slab_end)
+                self._update_strip(panel, left, head, body)
+                top = bottom
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _update_strip(
-        self, source: Block, count: Size, first: Size, left: Size, lanes: Size
+    def _update_strip(self, panel: Block, left: Size, head: Block, body: Block) -> cython.void:
+        span: Size = head.rows[head.height - 1] - panel.first - left
+        if span >= 16:
+            self._subtract(panel, left, head, body, 32)
+        elif span >= 8:
+            self._subtract(panel, left, head, body, 16)
+        elif span >= 4:
+            self._subtract(panel, left, head, body, 8)
+        elif panel.stride >= 4:
+            self._subtract(panel, left, head, body, 4)
+        elif panel.stride == 2:
+            self._subtract(panel, left, head, body, 2)
+        else:
+            self._subtract(panel, left, head, body, 1)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _subtract(
+        self, panel: Block, left: Size, head: Block, body: Block, lanes: Size
     ) -> cython.void:
-        """The source's first `count` rows are among the panel's columns left:left + lanes."""
-        scaled = cython.declare(cython.double[512])  # those rows of L D, transposed and spread out
-        terms = cython.declare(cython.double[16])
-        pivots: cython.p_double = cython.address(self.factor.diagonal[2 * source.first])
-        reciprocals: cython.p_double = cython.address(self.factor.reciprocals[source.first])
+        """body D head', where the head's rows are among the panel's columns left:left + lanes."""
+        scaled = cython.declare(cython.double[1024])  # D head', with zeros for absent columns
+        terms = cython.declare(cython.double[32])
+        pivots: cython.p_double = cython.address(self.factor.diagonal[2 * head.first])
+        reciprocals: cython.p_double = cython.address(self.factor.reciprocals[head.first])
         i: Size
         j: Size
         k: Size
-        for k in range(source.width):
+        for k in range(head.width):
             for j in range(lanes):
                 scaled[k * lanes + j] = 0
-        for i in range(count):
-            j = source.rows[i] - first - left
-            for k in range(source.width):
-                scaled[k * lanes + j] = source.at[i * source.stride + k] * pivots[2 * k]
-        _subtract_product(self.target + left, self.row_offset, source, scaled, lanes)
+        for i in range(head.height):
+            j = head.rows[i] - panel.first - left
+            for k in range(head.width):
+                scaled[k * lanes + j] = head.at[i * head.stride + k] * pivots[2 * k]
+        _subtract_product(panel.at + left, self.row_offset, body, scaled, lanes)
+        if body.rows != head.rows:
+            return
         for j in range(lanes):
             terms[j] = self.magnitudes[left + j]
-        for k in range(source.width):
+        for k in range(head.width):
             for j in range(lanes):
                 terms[j] += fabs(scaled[k * lanes + j] * reciprocals[k] * scaled[k * lanes + j])
         for j in range(lanes):
@@ -293,9 +309,7 @@ class Panels:
         rest: Size = part.width - half
         part.width = half
         self._factor_dense(panel, part)
-        part.at += half * part.stride
-        part.rows += half
-        part.height -= half
+        part = _rows_of(part, half, part.height)
         self._update(panel, part, part.first - panel.first + half + rest)
         part.at += half
         part.first += half
@@ -335,6 +349,15 @@ class Panels:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _rows_of(block: Block, top: Size, bottom: Size) -> Block:
+    at: cython.p_double = block.at + top * block.stride
+    return Block(at, block.stride, block.width, block.rows + top, bottom - top, block.first)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _divide_rows(strip: Block, top: cython.p_double, lanes: Size) -> cython.void:
     """Each row below the triangle is multiplied by the inverse of the triangle's D L'."""
     i: Size
@@ -359,7 +382,7 @@ def _subtract_product(
     c: cython.p_double, row_offset: cython.p_int, a: Block, b: cython.p_double, lanes: Size
 ) -> cython.void:
     """C[a.rows] -= A B, six rows at a time."""
-    sums = cython.declare(cython.double[96])
+    sums = cython.declare(cython.double[192])
     top: Size
     i: Size
     j: Size
