@@ -6,13 +6,15 @@ status: it offers points and certificates to a referee, who has the last word.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
 
 if TYPE_CHECKING:
     from convexdsl.checking.findings import Remainder
+
+T = TypeVar("T")
 
 
 class Unsupported(Exception):
@@ -70,6 +72,13 @@ class Referee(Protocol):
 
     def reach_limit(self) -> None:
         """Says that the backend's own limit on iterations is reached."""
+
+    def shield(self, work: Callable[[], T]) -> T:
+        """Does work with long compiled calls where Ctrl-C and the time limit need not wait for it.
+
+        The whole solve of any but a small program is shielded, at about a millisecond. A backend
+        that shields its own long calls raises that size in an attribute `long_calls_from`.
+        """
 
     def if_cut_off(self, offer: Callable[[], object]) -> None:
         """Leaves a way to offer the best point, for when Ctrl-C or the time limit cannot wait.

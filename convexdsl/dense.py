@@ -12,7 +12,6 @@ import numpy as np
 from cython.cimports.scipy.linalg.cython_blas import (
     dgemm,
     dgemv,
-   
     dsymm,
     dsyrk,
     dtrmm,

@@ -23,6 +23,7 @@ class InteriorPointBackend:
     """One that is used again keeps its set-up for as long as the structure stays."""
 
     accepts = "every continuous model"
+    long_calls_from = 150_000  # below this size only a factorisation is long, and a run knows it
 
     def __init__(self, variant: str = "") -> None:
         if variant:

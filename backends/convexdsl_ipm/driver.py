@@ -20,6 +20,7 @@ from convexdsl_ipm.watch import Watch
 
 # An iteration predicted to take fewer nanoseconds than this is worth spending on more digits.
 _CHEAP = 7e4
+_SLOW = 2e7  # and one that takes more would keep Ctrl-C waiting
 _MORE_DIGITS = 1e-4
 _MARGIN = 0.7  # of the tolerance, so that the checker seldom refuses what the cheap test passed
 # A polyhedral program is first polished at this error, which may save the last iterations.
@@ -76,7 +77,8 @@ class Run:
     def finish(self) -> Ending:
         self._referee.if_cut_off(lambda: self._offer(*self._watch.best))
         try:
-            ending = self._iterate()
+            is_slow = self._stepper.iteration_cost > _SLOW
+            ending = self._referee.shield(self._iterate) if is_slow else self._iterate()
         except Breakdown:
             ending = Ending.STALLED
         if ending in (Ending.STALLED, Ending.LIMIT):

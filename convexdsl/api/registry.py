@@ -81,8 +81,7 @@ def run(
     idle = memory.idle if memory and name == AUTOMATIC and not race else {}
     backend = race or idle.pop(name, None) or create(name)
     try:
-        is_brief = bool(memory and memory.is_brief and is_small(program))
-        outcome = judge(program, backend, settings, log, is_brief)
+        outcome = judge(program, backend, settings, log)
         if memory:
             memory.is_brief = outcome.solve_seconds < _BRIEF_SECONDS and is_small(program)
         if outcome.status != "limit":  # one that was cut off may still be at work

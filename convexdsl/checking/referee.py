@@ -9,18 +9,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from convexdsl.backend import Backend, Progress, Referee
+from convexdsl.backend import Backend, Progress
 from convexdsl.checking.certificates import check_farkas, check_ray
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Remainder
 from convexdsl.checking.optimality import assess, feasibility
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.plans import Plan, check_plan, objective_floor
+from convexdsl.heap import prefer_huge_pages
 from convexdsl.interruption import INTERRUPTED, OutOfTime, promptly
 from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
 
 Log = Callable[[int, Progress], None]
-Checked = TypeVar("Checked")
+T = TypeVar("T")
 
 # A point whose errors are within this many tolerances is `inaccurate`; a worse one, `unknown`.
 _NEAR = 1e4
@@ -30,24 +31,18 @@ _RESERVED_BYTES = 24 << 20
 
 
 def judge(
-    program: Program,
-    backend: Backend,
-    settings: Settings,
-    log: Log | None = None,
-    is_brief: bool = False,
+    program: Program, backend: Backend, settings: Settings, log: Log | None = None
 ) -> Outcome:
-    """`log` is called with each iteration's number and progress. Ctrl-C counts as a limit.
-
-    `is_brief` says that a program like this one took milliseconds.
-    """
+    """`log` is called with each iteration's number and progress. Ctrl-C counts as a limit."""
     referee = (_Referee if program.integer is None else _IntegerReferee)(program, settings, log)
+    size = len(program.matrix.data) + len(program.quadratic.data) + program.rows
     try:
-        # A small program has no long calls to wait for, and a profiler follows one thread.
-        size = len(program.matrix.data) + len(program.quadratic.data) + program.rows
-        if size < _SMALL or (is_brief and settings.time_limit is None) or sys.getprofile():
-            backend.solve(program, referee)
+        if size >= getattr(backend, "long_calls_from", _SMALL):
+            referee.shield(lambda: backend.solve(program, referee))
         else:
-            promptly(lambda: _solve_large(program, backend, referee), settings.time_limit)
+            if size >= _SMALL:
+                prefer_huge_pages()
+            backend.solve(program, referee)
     except OutOfTime:
         referee.last_offer()
     except KeyboardInterrupt:
@@ -59,24 +54,10 @@ def judge(
     return referee.outcome()
 
 
-def _solve_large(program: Program, backend: Backend, referee: Referee) -> None:
-    """Fresh memory costs a tenth as much in huge pages, which NumPy requests for large arrays only.
-
-    Freeing one large block makes glibc take the next from this thread's heap. That one stays there,
-    untouched and marked for huge pages, and the solver's small arrays are cut from it. The heap
-    starts in small pages, which a spacer steps over.
-    """
-    for _ in range(2):
-        np.empty(_RESERVED_BYTES, np.uint8)
-    spacer = np.empty(_HUGE_PAGE_BYTES, np.uint8)
-    backend.solve(program, referee)
-    del spacer
-
-
 class _Referee:
     def __init__(self, program: Program, settings: Settings, log: Log | None) -> None:
         self.settings = settings
-        self.interrupted = False
+        self.interrupted = self._is_shielded = False
         self.last_offer: Callable[[], object] = lambda: None
         self._program = program
         self._log = log
@@ -138,6 +119,21 @@ class _Referee:
     def reach_limit(self) -> None:
         self.settings = replace(self.settings, max_iter=self._iterations)
 
+    def shield(self, work: Callable[[], T]) -> T:
+        if self._is_shielded or sys.getprofile():  # a profiler follows one thread
+            return work()
+
+        def in_its_own_heap() -> T:
+            prefer_huge_pages()
+            return work()
+
+        self._is_shielded = True
+        try:
+            seconds = None if self.settings.time_limit is None else max(self.seconds_left(), 0)
+            return promptly(in_its_own_heap, seconds)
+        finally:
+            self._is_shielded = False
+
     def if_cut_off(self, offer: Callable[[], object]) -> None:
         self.last_offer = offer
 
@@ -190,7 +186,7 @@ class _Referee:
             return "limit"
         return "inaccurate" if excess <= max(_NEAR, _NEAR * 1e-6 / self.settings.tol) else "unknown"
 
-    def _timed(self, check: Callable[[], Checked]) -> Checked:
+    def _timed(self, check: Callable[[], T]) -> T:
         started = perf_counter()
         result = check()
         self._verify_seconds += perf_counter() - started

@@ -15,7 +15,7 @@ from convexdsl.api import stages, written
 from convexdsl_ipm.watch import Watch
 
 LARGE = "param b[n]\nvar x[n] >= 0\nminimize sum_squares(x - b)\nsubject to\n  x <= sum(x) / n + 1"
-VALUES = {"b": np.random.default_rng(0).normal(size=6000)}
+VALUES = {"b": np.random.default_rng(0).normal(size=40_000)}
 
 
 @pytest.fixture
