@@ -9,13 +9,15 @@ from cython.cimports.libc.math import INFINITY, fabs, isfinite, isnan
 
 from convexdsl.checking.duals import admissible
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Feasibility, Remainder
-from convexdsl.checking.sums import dot, priced_limits, product, products, worst_ratio
+from convexdsl.checking.sums import dot, priced_limits, product, products
 from convexdsl.program import Floats, Program
 
 Vector: Any = cython.typedef(cython.double[::1])
 Table: Any = cython.typedef(cython.double[:, ::1])
 Given: Any = cython.typedef(cython.const[cython.double][:])
 Size: Any = cython.typedef(cython.Py_ssize_t)
+# The largest error, the worst as a multiple of its allowance, and what they could hide together.
+Errors: Any = cython.struct(largest=cython.double, excess=cython.double, hidden=cython.double)
 
 # Absolute allowances, as shares of the tolerance, for quantities whose own size is zero.
 _RESIDUAL_FLOOR = cython.declare(cython.double, 0.1)
@@ -45,17 +47,17 @@ def assess(
     point: _Point = _Point(program, x)
     x = point.x
     tangent: _Tangent = _Tangent(program, x if anchor is None else anchor, rest.largest_cost)
-    if tangent.largest_cost == 0 or not isfinite(_total(y)):
+    if tangent.largest_cost == 0 or not _is_finite(y):
         y, z = np.zeros_like(y), None
     bound: cython.double
     y, bound, _ = admissible(program, y)
     by_row, by_column = products(program.matrix, x, y)
     primal = point.feasibility(by_row, tol)
-    tangent.reduce_costs(by_column, rest, tol)
-    residuals, allowances = by_column[:, 2], by_column[:, 3]
+    residuals, allowances = tangent.reduced_costs(by_column, rest, tol)
+    del by_column  # before the prices take room
     wanted = residuals if z is None else np.where(np.isnan(z), residuals, z)
     z, bounds = priced_limits(wanted, program.lower, program.upper)
-    dual_residual = _subtract_prices(by_column, z, bounds)
+    dual = _subtract_prices(residuals, allowances, z, bounds, x, tangent.at)
 
     own_form: cython.double = tangent.half_form
     if anchor is not None:
@@ -64,8 +66,7 @@ def assess(
     dual_objective: cython.double = bound + dot(z, bounds)[0] - tangent.half_form + program.constant
     objective, dual_objective = objective + rest.objective, dual_objective + rest.dual_objective
     gap = fabs(objective - dual_objective)
-    hidden: cython.double = dot(residuals, tangent.at)[1] + dot(y, primal.violations)[1]
-    hidden += rest.hidden
+    hidden: cython.double = dual.hidden + dot(y, primal.violations)[1] + rest.hidden
     objective_size = fabs(objective) + _GAP_FLOOR * min(1.0, tangent.largest_cost)
     return Assessment(
         x=x,
@@ -75,15 +76,23 @@ def assess(
         dual_objective=dual_objective,
         relative_gap=_ratio(gap, objective_size),
         primal_residual=_larger(primal.largest_violation, rest.primal_residual),
-        dual_residual=_larger(dual_residual, rest.dual_residual),
+        dual_residual=_larger(dual.largest, rest.dual_residual),
         primal_excess=_larger(primal.excess, rest.primal_excess),
-        dual_excess=_larger(worst_ratio(residuals, allowances), rest.dual_excess),
+        dual_excess=_larger(dual.excess, rest.dual_excess),
         gap_excess=_ratio(gap + hidden, tol * objective_size),
         residuals=residuals,
         dual_allowances=allowances,
         gap_allowance=tol * objective_size,
         hidden=hidden,
     )
+
+
+def worst_ratio(errors: Given, allowances: Given) -> float:
+    """max |error| / allowance"""
+    found = Errors(0, 0, 0)
+    for i in range(min(errors.shape[0], allowances.shape[0])):
+        found = _with_error(found, fabs(errors[i]), allowances[i])
+    return found.excess
 
 
 @cython.final
@@ -126,9 +135,8 @@ class _Point:
             with np.errstate(all="ignore"):
                 for batch, rows in self.program.blocks():
                     _compare_with_set(by_row, rows.start, rows.stop, batch.repair(violations[rows]))
-        largest = _allow(self.table, self.largest_constant, tol)
-        excess = worst_ratio(violations, allowances)
-        return Feasibility(self.x, violations, allowances, excess, largest)
+        found = _allow(self.table, self.largest_constant, tol)
+        return Feasibility(self.x, violations, allowances, found.excess, found.largest)
 
     @cython.cfunc
     def _compare_with_limits(self, table: Table) -> cython.void:
@@ -170,14 +178,14 @@ def _compare_with_set(table: Table, start: Size, stop: Size, nearest: Given) -> 
 
 
 @cython.cfunc
-def _allow(table: Table, largest_constant: float, tol: float) -> float:
-    """Returns the largest violation."""
-    largest = 0.0
+def _allow(table: Table, largest_constant: float, tol: float) -> Errors:
+    """Turns each row's terms into its allowance."""
+    found = Errors(0, 0, 0)
     for i in range(table.shape[1]):
         floor: cython.double = _RESIDUAL_FLOOR * min(table[2, i], 1.0)
         table[1, i] = tol * min(table[1, i] + floor, largest_constant)
-        largest = _larger(largest, fabs(table[0, i]))
-    return largest
+        found = _with_error(found, fabs(table[0, i]), table[1, i])
+    return found
 
 
 @cython.final
@@ -211,8 +219,11 @@ class _Tangent:
         return max(fabs(self.cost[j]), self.curvature[2, j] if self.is_curved else 0)
 
     @cython.cfunc
-    def reduce_costs(self, by_column: Table, rest: Any, tol: float) -> cython.void:
-        """Replaces A'y by Px + q - A'y, and its terms by what may be left of that."""
+    def reduced_costs(self, by_column: Table, rest: Any, tol: float) -> tuple:
+        """Px + q - A'y, and what may be left of it."""
+        result = _empty(by_column.shape[0]), _empty(by_column.shape[0])
+        reduced: Vector = result[0]
+        allowances: Vector = result[1]
         shared = len(rest.slope)
         if shared:
             added: Table = np.array([rest.slope, rest.terms, rest.largest_entries, rest.cost_sizes])
@@ -229,21 +240,35 @@ class _Tangent:
                 slope, terms = slope + added[0, j], terms + added[1, j]
                 largest, size = max(largest, added[2, j]), max(size, added[3, j])
             floor: cython.double = _RESIDUAL_FLOOR * min(max(unit * largest, size), unit)
-            by_column[j, 2], by_column[j, 3] = slope, tol * (terms + floor)
+            reduced[j], allowances[j] = slope, tol * (terms + floor)
+        return result
 
 
 @cython.cfunc
-def _subtract_prices(by_column: Table, z: Vector, bounds: Vector) -> float:
-    """Turns the reduced costs into residuals, and returns the largest."""
-    largest = 0.0
+def _subtract_prices(
+    residuals: Vector, allowances: Vector, z: Vector, bounds: Vector, x: Vector, at: Given
+) -> Errors:
+    """Turns the reduced costs into residuals."""
+    found = Errors(0, 0, 0)
     for j in range(z.shape[0]):
-        x: cython.double = by_column[j, 0]
         # Rounding noise priced at a far bound would swamp the gap; it counts as a residual instead.
-        if fabs(x - bounds[j]) > 1e3 * (1 + fabs(x)) and fabs(z[j]) <= by_column[j, 3]:
+        if fabs(x[j] - bounds[j]) > 1e3 * (1 + fabs(x[j])) and fabs(z[j]) <= allowances[j]:
             z[j] = 0
-        by_column[j, 2] -= z[j]
-        largest = _larger(largest, fabs(by_column[j, 2]))
-    return largest
+        residuals[j] -= z[j]
+        found = _with_error(found, fabs(residuals[j]), allowances[j])
+        found.hidden += fabs(residuals[j] * at[j])
+    return found
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _with_error(found: Errors, error: float, allowance: float) -> Errors:
+    """Few errors set a record, so most cost one well-predicted test."""
+    if not ((error <= found.largest) & (error <= found.excess * allowance) & (error < INFINITY)):
+        found.largest = _larger(found.largest, error)
+        found.excess = max(found.excess, _ratio(error, allowance))
+    return found
 
 
 @cython.cfunc
@@ -260,11 +285,11 @@ def _reached(lower: float, upper: float, size: float) -> float:
 
 
 @cython.cfunc
-def _total(vector: Given) -> float:
+def _is_finite(vector: Given) -> cython.bint:
     total = 0.0
     for i in range(vector.shape[0]):
         total += vector[i]
-    return total
+    return isfinite(total)
 
 
 @cython.cfunc

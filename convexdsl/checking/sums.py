@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, fabs, isfinite, isinf
+from cython.cimports.libc.math import INFINITY, fabs, isfinite
 
 from convexdsl.program import Floats
 
@@ -105,21 +105,11 @@ def priced_limits(multiplier: Given, lower: Given, upper: Given) -> tuple[Floats
     result = _empty(count), _empty(count)
     prices: Vector = result[0]
     limits: Vector = result[1]
+    # Signs are unpredictable, so each choice is an index and not a branch.
+    choices = cython.declare(cython.double[4], [0, 0, 0, 0])
     for i in range(count):
-        limit = lower[i] if multiplier[i] > 0 else upper[i]
-        is_priced: cython.bint = multiplier[i] != 0 and not isinf(limit)
-        prices[i] = multiplier[i] if is_priced else 0
-        limits[i] = limit if is_priced else 0
+        choices[1], choices[2], choices[3] = multiplier[i], upper[i], lower[i]
+        side: cython.int = 2 + (multiplier[i] > 0)
+        is_priced: cython.int = (multiplier[i] != 0) & (fabs(choices[side]) != INFINITY)
+        prices[i], limits[i] = choices[is_priced], choices[is_priced * side]
     return result
-
-
-def worst_ratio(errors: Given, allowances: Given) -> float:
-    """max |error| / allowance, where 0 / 0 is 0 and NaN is infinite."""
-    if errors.shape[0] != allowances.shape[0]:
-        raise ValueError("the vectors differ in length")
-    worst = 0.0
-    for i in range(errors.shape[0]):
-        ratio = fabs(errors[i]) / allowances[i]
-        if not ratio <= worst and errors[i] != 0:
-            worst = ratio if ratio == ratio else INFINITY
-    return worst
