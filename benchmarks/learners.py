@@ -47,12 +47,12 @@ def _by_gram(ridge: int, features: Any, labels: Floats, lambdas: Floats) -> Fit:
     """scikit-learn updates a Gram matrix only if the data is dense."""
     from sklearn.linear_model import ElasticNet, lasso_path
 
-    data = np.asfortranarray(features.toarray() if sparse.issparse(features) else features), labels
+    dense = np.asfortranarray(features.toarray() if sparse.issparse(features) else features)
     settings = {"precompute": True, "max_iter": _MANY, "copy_X": False}
     if len(lambdas) > 1:
-        return lambda tol: lasso_path(*data, alphas=lambdas, tol=tol, **settings)[1][:, -1]
+        return lambda tol: lasso_path(dense, labels, alphas=lambdas, tol=tol, **settings)[1][:, -1]
     weights = {"alpha": lambdas[0] * (1 + ridge), "l1_ratio": 1 / (1 + ridge)}
-    return _fitter(ElasticNet, *data, fit_intercept=False, **weights, **settings)
+    return _fitter(ElasticNet, dense, labels, fit_intercept=False, **weights, **settings)
 
 
 def _logistic(features: Any, labels: Floats, lambdas: Floats, **settings: Any) -> Fit:

@@ -48,7 +48,7 @@ def _best_time(work: Callable[[], float]) -> float:
 
 def ours(case: Case) -> tuple[float, float]:
     """Seconds to solve and check every point as a sweep does, and the last dual objective."""
-    compiler, memory = TextCompiler(case.text, case.name), registry.Memory()
+    compiler, memory = TextCompiler(case.text, case.name).for_sweep(["lambda"]), registry.Memory()
     seconds, start = 0.0, None
     for weight in case.lambdas:
         program = compiler.compile(case.values(weight)).program

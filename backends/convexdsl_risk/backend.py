@@ -1,7 +1,9 @@
 """From a Program to a method and back."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -23,16 +25,21 @@ class RiskBackend:
         if variant and variant not in METHODS:
             raise Unsupported(f"there is no method '{variant}'; there are {', '.join(METHODS)}")
         self._variant = variant
+        self._shape: Shape | None = None  # the last one, whose work the next point of a path keeps
 
     @np.errstate(all="ignore")
     def solve(self, program: Program, referee: Referee) -> None:
+        with _blas_limited(referee):
+            self._solve(program, referee)
+
+    def _solve(self, program: Program, referee: Referee) -> None:
         offer = None
         if referee.settings.cluster:
             from convexdsl_risk.cluster.problems import on_cluster
 
             shape, offer = on_cluster(program, referee.settings.cluster, referee)
         else:
-            shape = recognise(program)
+            shape = self._recognise(program)
         name = choose(shape.problem, self._variant)
         _run(program, shape, name, referee, METHODS[name].allowance, offer)
 
@@ -43,15 +50,26 @@ class RiskBackend:
         Returns whether the solve is over, with an accepted answer or at one of the user's limits.
         """
         try:
-            shape = recognise(program)
-            name = choose(shape.problem)
-            seconds = seconds_to_try(program, shape.reading.risk, name)
-            allowance = replace(METHODS[name].allowance, iterations=inf, seconds=seconds)
-            return seconds > 0 and (
-                _run(program, shape, name, referee, allowance) or referee.must_stop()
-            )
+            with _blas_limited(referee):
+                shape = self._recognise(program)
+                name = choose(shape.problem)
+                seconds = seconds_to_try(program, shape.reading.risk, name)
+                allowance = replace(METHODS[name].allowance, iterations=inf, seconds=seconds)
+                return seconds > 0 and (
+                    _run(program, shape, name, referee, allowance) or referee.must_stop()
+                )
         except (Unsupported, ArithmeticError, np.linalg.LinAlgError):
             return False
+
+    def _recognise(self, program: Program) -> Shape:
+        earlier, self._shape = self._shape, None
+        self._shape = recognise(program, earlier)
+        return self._shape
+
+
+def _blas_limited(referee: Referee) -> AbstractContextManager[Any]:
+    """Most products here are of vectors, where waking BLAS's threads costs more than they save."""
+    return blas_threads(referee.settings.threads or 1)
 
 
 def _run(
@@ -70,10 +88,8 @@ def _run(
     problem = shape.problem
     monitor = Monitor(problem, referee, offer or offer_here, allowance)
     referee.if_cut_off(monitor.finish)
-    # Most products here are of vectors, where waking BLAS's threads costs more than they save.
-    with blas_threads(referee.settings.threads or 1):
-        METHODS[name].solve(problem, _start(problem, _earlier(shape, program, referee)), monitor)
-        monitor.finish()
+    METHODS[name].solve(problem, _start(problem, _earlier(shape, program, referee)), monitor)
+    monitor.finish()
     return monitor.accepted
 
 
@@ -90,6 +106,6 @@ def _start(problem: Problem, earlier: Start | None) -> Start:
     cold = [Start(np.zeros(problem.width)), Start(np.ones(problem.width))]
     for start in [earlier, *cold] if earlier else cold:
         w = problem.regulariser.project(start.w)
-        if np.isfinite(problem.objective(problem.risk.evaluate(w))):
+        if problem.risk.admits(w) and np.isfinite(problem.beside_risk(w)):
             return Start(w, start.slopes)
     raise Unsupported("it needs a start at which the loss is finite, and zeros and ones are not")

@@ -15,6 +15,7 @@ _TERMS = {"newton": (0.04, 1.0), "cd": (0.04, 1.0), "gradient": (1.0, 0.3)}
 _KINKED_SHARE = 0.5
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
+_SAMPLE = 1000  # rows
 
 
 def seconds_to_try(program: Program, risk: LocalRisk, method: str) -> float:
@@ -37,7 +38,8 @@ def seconds_to_try(program: Program, risk: LocalRisk, method: str) -> float:
 
 
 def _band(design: Design) -> float:
-    """The widest row, but for its last entry, which may be an intercept's."""
+    """The widest of some rows, but for its last entry, which may be an intercept's."""
+    design = design.select(np.arange(0, design.height, 1 + design.height // _SAMPLE))
     lengths, columns = design.lengths(), np.asarray(design.columns)
     firsts, lengths = np.asarray(design.starts)[lengths > 0], lengths[lengths > 0]
     lasts = firsts + np.maximum(lengths - 1 - (lengths > 2), 0)

@@ -13,6 +13,9 @@ from convexdsl.atoms.epigraph import VectorEpigraph
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices, Lengths
 
+_FAR = 100.0  # a margin that is beyond any bound of a domain
+_FLATTEST = 1e-6  # of a tangent, whose shift would otherwise drown the margin in rounding
+
 
 class Loss(Protocol):
     """A sum over examples, of which example k has the next lengths[k] margins."""
@@ -37,6 +40,13 @@ class Loss(Protocol):
 
     def conjugate(self, u: Floats) -> float:
         """At a weighted mean of slopes, and of zero if the loss is floored."""
+
+    @property
+    def slope_limits(self) -> tuple[Floats, Floats] | None:
+        """The least and greatest, if it is a sum of functions of one margin with no bounds."""
+
+    def tangent(self, z: Floats) -> tuple[Ramp, Floats | float]:
+        """If there are slope limits: a ramp that fits near z, and the shift of its argument."""
 
     def select(self, examples: Indices) -> Self: ...
 
@@ -77,6 +87,13 @@ class RampLoss:
     def conjugate(self, u: Floats) -> float:
         return float((self.ramp.softness * u) @ u) / 2
 
+    @property
+    def slope_limits(self) -> tuple[Floats, Floats]:
+        return self.ramp.lower, self.ramp.upper
+
+    def tangent(self, z: Floats) -> tuple[Ramp, float]:
+        return self.ramp, 0.0
+
     def select(self, examples: Indices) -> "RampLoss":
         return RampLoss(self.ramp.select(examples))
 
@@ -104,7 +121,8 @@ class AtomLoss:
 
     @cached_property
     def _entry_weights(self) -> Floats:
-        return self.batch.spread(self.weights)
+        single = len(self.weights) == self.lengths.sum()
+        return self.weights if single else self.batch.spread(self.weights)
 
     def value(self, z: Floats) -> float:
         return float(self.weights @ self.batch.value(z))
@@ -124,6 +142,22 @@ class AtomLoss:
 
     def conjugate(self, u: Floats) -> float:
         return float(self.batch.conjugate(self.weights, u).sum())
+
+    @cached_property
+    def slope_limits(self) -> tuple[Floats, Floats] | None:
+        if not self.smooth or (self.lengths != 1).any():
+            return None
+        ends = np.full(len(self.weights), np.inf)
+        least, greatest = self.slopes(-ends), self.slopes(ends)
+        one = self.select(np.arange(1))
+        is_total = np.isfinite(one.value(np.full(1, -_FAR)) + one.value(np.full(1, _FAR)))
+        is_single = one.curvature(np.zeros(1))[1] is None
+        return (least, greatest) if is_total and is_single and (least < greatest).all() else None
+
+    def tangent(self, z: Floats) -> tuple[Ramp, Floats]:
+        assert self.slope_limits is not None
+        softness = 1 / np.maximum(self.curvature(z)[0], _FLATTEST * self.weights)
+        return Ramp(*self.slope_limits, softness), softness * self.slopes(z) - z
 
     def select(self, examples: Indices) -> "AtomLoss":
         return AtomLoss(self.batch.select(examples), self.weights[examples])

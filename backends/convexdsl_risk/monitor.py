@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from time import thread_time
+from time import perf_counter, thread_time
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Monitor:
         self.latest: Bound
         self._problem, self._referee, self._offer = problem, referee, offer
         self._allowance, self._deadline = allowance, thread_time() + allowance.seconds
+        self._earliest_deadline = perf_counter() + allowance.seconds  # on a clock that is cheaper
         self._best: Bound | None = None
         self._offered: Bound | None = None
         self._refused_gap = self._least_gap = self._least_objective = inf
@@ -71,7 +72,8 @@ class Monitor:
 
     def must_stop(self) -> bool:
         """For long stretches between reports."""
-        return self._referee.must_stop() or thread_time() > self._deadline
+        is_late = perf_counter() > self._earliest_deadline and thread_time() > self._deadline
+        return is_late or self._referee.must_stop()
 
     @np.errstate(all="ignore")
     def finish(self) -> None:
@@ -88,7 +90,7 @@ class Monitor:
         self.accepted = self._offer(bound)
 
     def _count(self, bound: Bound, step: float) -> None:
-        done, residual = int(self._best is not None), float(np.abs(bound.split.residual).max())
+        done, residual = int(self._best is not None), bound.sums.worst_residual
         figures = bound.objective, bound.dual_objective, bound.infeasibility, residual
         self._referee.count(done, Progress(*figures, step))
         self._iterations += done

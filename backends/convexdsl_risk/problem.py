@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from convexdsl.program import Floats
+from convexdsl_risk.conjugates import Sums
 from convexdsl_risk.regulariser import Regulariser, Split
 from convexdsl_risk.risk import Evaluation, Risk
 
@@ -34,8 +35,12 @@ class Bound:
     price: float  # of the budget
     multipliers: Floats | None  # of the equations
     slope: Floats  # that the regulariser must have
-    split: Split
+    regulariser: Regulariser  # with the budget at its price
+    sums: Sums
     infeasibility: float
+
+    def split(self) -> Split:
+        return self.regulariser.split(self.slope)
 
     @property
     def gap(self) -> float:
@@ -100,19 +105,20 @@ class Problem:
         if self.risk.traits.floored and self.quadratic is None and multipliers is None:
             scale = regulariser.largest_scale(slope)
             slope *= scale
-        split = regulariser.split(slope)
+        sums = regulariser.sums(slope, w)
         # A model of zeros says nothing of the size of the optimum.
-        doubt += float(np.abs(split.residual) @ np.abs(w) if w.any() else abs(split.residual).sum())
+        doubt += sums.doubt if sums.doubt or not sums.residual or w.any() else sums.residual
         return Bound(
             at=at,
             objective=self.objective(at),
-            dual_objective=fixed - self.risk.conjugate(at.slopes, scale) - split.conjugate,
+            dual_objective=fixed - self.risk.conjugate(at.slopes, scale) - sums.conjugate,
             doubt=doubt,
             scale=scale,
             price=price,
             multipliers=multipliers,
             slope=slope,
-            split=split,
+            regulariser=regulariser,
+            sums=sums,
             infeasibility=infeasibility,
         )
 

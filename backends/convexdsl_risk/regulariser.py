@@ -9,6 +9,7 @@ from convexdsl import ragged
 from convexdsl.atoms.atom import Mask
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices, Lengths
+from convexdsl_risk.conjugates import Sums, overshoot, share_out
 
 _DOUBLINGS = 200
 
@@ -92,16 +93,12 @@ class Penalty:
 
     def restrict(self, columns: Indices) -> "Penalty":
         """For increasing columns that split no group."""
-        groups = self.groups
-        kept = np.isin(groups.columns[ragged.starts(groups.lengths)], columns)
-        members = np.searchsorted(columns, groups.columns[kept.repeat(groups.lengths)])
-        return Penalty(
-            self.linear[columns],
-            self.ridge[columns],
-            self.l1[columns],
-            self.group[kept],
-            Groups(members, groups.lengths[kept]),
-        )
+        groups, group = self.groups, self.group
+        if groups:
+            kept = np.isin(groups.columns[ragged.starts(groups.lengths)], columns)
+            members = np.searchsorted(columns, groups.columns[kept.repeat(groups.lengths)])
+            groups, group = Groups(members, groups.lengths[kept]), group[kept]
+        return Penalty(self.linear[columns], self.ridge[columns], self.l1[columns], group, groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,10 +115,9 @@ class Split:
     """A slope as a sum of slopes of the penalty's terms. The box takes what these leave."""
 
     l1: Floats
-    group: Floats
+    group: Floats  # empty if there are no groups
     ridge: Floats
     residual: Floats  # what no term can take
-    conjugate: float  # of the penalty over the box, without the residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +131,9 @@ class Regulariser:
 
     @cached_property
     def boxed(self) -> bool:
-        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+        return bool(
+            self.lower.max(initial=-np.inf) > -np.inf or self.upper.min(initial=np.inf) < np.inf
+        )
 
     def restrict(self, columns: Indices) -> "Regulariser":
         return Regulariser(self.penalty.restrict(columns), self.lower[columns], self.upper[columns])
@@ -202,73 +200,37 @@ class Regulariser:
             near, far = far, 2 * far
         return None
 
+    def sums(self, slope: Floats, w: Floats) -> Sums:
+        """Of the split of a slope. There must be no budget, here or in `split`."""
+        return share_out(self, slope, self._groups_share(slope), w, np.empty((3, 0)))
+
     def split(self, slope: Floats) -> Split:
-        """Shares out a slope so that the conjugate is least. There must be no budget."""
-        penalty, rest = self.penalty, slope - self.penalty.linear
-        l1 = group = self._zeros
-        if penalty.has_kinks:
-            l1 = _within(rest, penalty.l1)
-            rest -= l1
-        if penalty.groups:
-            group = penalty.groups.within(self.clip(rest), penalty.group)
-            rest -= group
-        if not self.boxed:
-            if self._inverse_ridge is None:
-                return Split(l1, group, self._zeros, rest, 0.0)
-            conjugate = float(rest @ (rest * self._inverse_ridge)) / 2
-            residual = np.where(self._inverse_ridge, 0, rest)
-            return Split(l1, group, rest - residual, residual, conjugate)
-        w = self.clip(ragged.quotient(rest, penalty.ridge))
-        residual = np.where(np.isinf(w), rest, 0)
-        w = np.where(np.isinf(w), self.clip(np.zeros(len(w))), w)
-        # A box that leaves out zero fixes the sign of w, whatever the slope.
-        signed = np.where(w == 0, l1, penalty.l1 * np.sign(w))
-        ridge = penalty.ridge * w
-        return Split(
-            signed, group, ridge, residual, float((rest - residual + l1 - signed - ridge / 2) @ w)
-        )
+        """Shares out a slope so that the conjugate is least."""
+        shares, group = np.empty((3, len(slope))), self._groups_share(slope)
+        share_out(self, slope, group, slope, shares)
+        return Split(shares[0], group, shares[1], shares[2])
 
-    @cached_property
-    def _zeros(self) -> Floats:
-        return np.zeros(len(self.lower))
+    def _groups_share(self, slope: Floats) -> Floats:
+        penalty = self.penalty
+        if not penalty.groups:
+            return np.zeros(0)
+        return penalty.groups.within(self._beyond_l1(slope - penalty.linear), penalty.group)
 
-    @cached_property
-    def _inverse_ridge(self) -> Floats | None:
-        if not (ridge := self.penalty.ridge).any():
-            return None
-        return np.divide(1, ridge, out=np.zeros(len(ridge)), where=ridge > 0)
+    def _beyond_l1(self, slope: Floats) -> Floats:
+        return self.clip(slope - _within(slope, self.penalty.l1))
 
     def largest_scale(self, slope: Floats) -> float:
         """The largest s ≤ 1 at which s·slope leaves no residual, but on unpenalised columns."""
-        if self._reach is None:
-            return 1.0
-        below, above = self._reach
-        worst = max((slope * below).max(initial=1), (slope * above).max(initial=1))
-        penalty = self.penalty
-        if penalty.groups:
-            beyond = self.clip(slope - _within(slope, penalty.l1)) * (penalty.ridge == 0)
-            ratios = penalty.groups.norms(beyond) / penalty.group
-            worst = ratios.max(initial=worst, where=penalty.group > 0)
-        return 1 / float(worst)
-
-    @cached_property
-    def _reach(self) -> tuple[Floats, Floats] | None:
-        """Reciprocals of each column's least and greatest slope, or 0 where scaling is of no use.
-
-        None if some column needs a slope away from zero, which scaling would spoil.
-        """
-        penalty = self.penalty
-        flat = penalty.ridge == 0
-        if not flat.any() or penalty.linear[penalty.groups.columns].any():
-            return None
-        flat[penalty.groups.columns] = False
-        least = (penalty.linear - penalty.l1) * (flat & np.isinf(self.lower))
-        greatest = (penalty.linear + penalty.l1) * (flat & np.isinf(self.upper))
-        if (least > 0).any() or (greatest < 0).any():
-            return None
-        for limits in (least, greatest):
-            np.divide(1, limits, out=limits, where=limits != 0)
-        return least, greatest
+        penalty, groups = self.penalty, self.penalty.groups
+        skipped, worst = penalty.ridge, 1.0
+        if groups:
+            if penalty.linear[groups.columns].any():
+                return 1.0
+            ratios = groups.norms(self._beyond_l1(slope) * (penalty.ridge == 0)) / penalty.group
+            skipped, worst = skipped.copy(), ratios.max(initial=1, where=penalty.group > 0)
+            skipped[groups.columns] = 1
+        single = overshoot(self, slope, skipped)
+        return 1.0 if np.isnan(single) else 1 / max(single, float(worst))
 
 
 def _within(v: Floats, limits: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from convexdsl.program import Floats
+from convexdsl_risk.columns import Columns, ColumnStore
 from convexdsl_risk.design import Design, design_of
 from convexdsl_risk.losses import Loss, RampLoss
 from convexdsl_risk.passes import Pass, Plan
@@ -48,6 +49,9 @@ class Risk(Protocol):
     def evaluate(self, w: Floats) -> Evaluation:
         """The value is infinite or NaN outside the domain."""
 
+    def admits(self, w: Floats) -> bool:
+        """Whether the value and the gradient are finite."""
+
     def hessian(self, w: Floats) -> Floats: ...
 
     def hessian_diagonal(self, w: Floats) -> Floats: ...
@@ -69,28 +73,16 @@ class Risk(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """The Hessian A'(diag(weights) - C'C)A, where `coupled` is CA."""
+    """The Hessian A'(diag(weights) - C'C)A in some columns, where `coupled` is CA."""
 
-    design: Design
+    columns: Columns
     weights: Floats
     coupled: Design | None
 
     def dense(self) -> Floats:
-        result = self.design.gram(self.weights)
+        result = self.columns.gram(self.weights)
         if self.coupled is not None:
-            result -= self.coupled.gram(np.ones(self.coupled.height))
-        return result
-
-    def diagonal(self) -> Floats:
-        result = self.design.column_squares(self.weights)
-        if self.coupled is not None:
-            result -= self.coupled.column_squares(np.ones(self.coupled.height))
-        return np.maximum(result, 0)
-
-    def product(self, direction: Floats) -> Floats:
-        result = self.design.curve(self.weights, direction)
-        if self.coupled is not None:
-            result -= self.coupled.curve(np.ones(self.coupled.height), direction)
+            result -= Columns(ColumnStore(self.coupled)).gram(np.ones(self.coupled.height))
         return result
 
 
@@ -104,6 +96,8 @@ class LocalRisk:
         self._margins: tuple[Floats | None, Floats] = None, offset
         self._evaluation: Evaluation | None = None
         self._curvature: tuple[Floats, Curvature] | None = None
+        self.store = ColumnStore(design)
+        self.kept_work: Any = None  # what a method has made of this risk, for its next solve
 
     @cached_property
     def traits(self) -> Traits:
@@ -112,7 +106,7 @@ class LocalRisk:
             entries=self.design.nnz,
             smooth=all(loss.smooth for loss in self.losses),
             floored=all(loss.floored for loss in self.losses),
-            hessian_cost=self.design.gram_cost(),
+            hessian_cost=self.columns.gram_cost,
         )
 
     @property
@@ -121,19 +115,27 @@ class LocalRisk:
         return first if len(self.losses) == 1 and isinstance(first, RampLoss) else None
 
     @property
+    def slope_limits(self) -> tuple[Floats, Floats] | None:
+        return self.losses[0].slope_limits if len(self.losses) == 1 else None
+
+    @property
     def typical_margin(self) -> float:
         return float(np.abs(self.offset).mean()) or 1.0
-
-    def restrict(self, columns: np.ndarray) -> "LocalRisk":
-        """The risk of a model that is zero elsewhere."""
-        return LocalRisk(self.design.restrict(columns), self.offset, self.losses)
 
     def margins(self, w: Floats) -> Floats:
         known, margins = self._margins
         if w is not known:
-            margins = self.design.product(w) + self.offset if w.any() else self.offset
+            margins = self.offset
+            if w.any():
+                margins = self.design.product(w)
+                margins += self.offset
             self.remember(w, margins)
         return margins
+
+    def recalled(self, w: Floats) -> Floats:
+        """An equal model: if possible, the one whose margins are remembered."""
+        known = self._margins[0]
+        return known if known is not None and np.array_equal(known, w) else w
 
     def remember(self, w: Floats, margins: Floats) -> None:
         """Saves a product when the margins at w are known."""
@@ -143,7 +145,11 @@ class LocalRisk:
         return sum(loss.value(z[rows]) for loss, rows in self._parts())
 
     def slopes_of(self, z: Floats) -> Floats:
-        return np.concatenate([loss.slopes(z[rows]) for loss, rows in self._parts()])
+        return _joined([loss.slopes(z[rows]) for loss, rows in self._parts()])
+
+    def admits(self, w: Floats) -> bool:
+        z = self.margins(w)
+        return bool(np.isfinite(self.value_of(z) + self.slopes_of(z).sum()))
 
     def evaluate(self, w: Floats) -> Evaluation:
         at = self._evaluation
@@ -155,25 +161,35 @@ class LocalRisk:
             )
         return at
 
-    def curvature(self, w: Floats) -> Curvature:
+    def curvature_of(self, z: Floats, columns: Columns) -> Curvature:
+        parts = [loss.curvature(z[rows]) for loss, rows in self._parts()]
+        weights, coupled = _joined([diagonal for diagonal, _ in parts]), None
+        if any(coupling is not None for _, coupling in parts):
+            blocks = [csr_array((0, len(d))) if c is None else c for d, c in parts]
+            coupled = design_of(block_diag(blocks, format="csr") @ columns.matrix)
+        return Curvature(columns, weights, coupled)
+
+    def _curvature_at(self, w: Floats) -> Curvature:
         if self._curvature is None or w is not self._curvature[0]:
-            z = self.margins(w)
-            parts = [loss.curvature(z[rows]) for loss, rows in self._parts()]
-            weights, coupled = np.concatenate([diagonal for diagonal, _ in parts]), None
-            if any(coupling is not None for _, coupling in parts):
-                blocks = [csr_array((0, len(d))) if c is None else c for d, c in parts]
-                coupled = design_of(block_diag(blocks, format="csr") @ self._matrix)
-            self._curvature = w, Curvature(self.design, weights, coupled)
+            self._curvature = w, self.curvature_of(self.margins(w), self.columns)
         return self._curvature[1]
 
     def hessian(self, w: Floats) -> Floats:
-        return self.curvature(w).dense()
+        return self._curvature_at(w).dense()
 
     def hessian_diagonal(self, w: Floats) -> Floats:
-        return self.curvature(w).diagonal()
+        curvature = self._curvature_at(w)
+        result = self.design.column_squares(curvature.weights)
+        if (coupled := curvature.coupled) is not None:
+            result -= coupled.column_squares(np.ones(coupled.height))
+        return np.maximum(result, 0)
 
     def hessian_product(self, w: Floats, direction: Floats) -> Floats:
-        return self.curvature(w).product(direction)
+        curvature = self._curvature_at(w)
+        result = self.design.curve(curvature.weights, direction)
+        if (coupled := curvature.coupled) is not None:
+            result -= coupled.curve(np.ones(coupled.height), direction)
+        return result
 
     def blend(self, slopes: Sequence[Floats], weights: Iterable[float]) -> Floats:
         total = np.zeros(self.design.height)
@@ -182,7 +198,7 @@ class LocalRisk:
         return total
 
     def conjugate(self, slopes: Floats, scale: float) -> float:
-        u = scale * slopes
+        u = slopes if scale == 1 else scale * slopes
         return sum(loss.conjugate(u[rows]) for loss, rows in self._parts()) - float(self.offset @ u)
 
     def descend(self, w: Floats, plan: Plan, anchor: Evaluation | None) -> Evaluation:
@@ -193,8 +209,12 @@ class LocalRisk:
         return Evaluation(w, np.nan, slopes, self.design.pull(slopes))
 
     @cached_property
-    def _matrix(self) -> csr_array:
-        return self.design.matrix()
+    def columns(self) -> Columns:
+        return Columns(self.store)
 
     def _parts(self) -> "zip[tuple[Loss, slice]]":
         return zip(self.losses, self.rows, strict=True)
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

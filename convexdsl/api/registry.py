@@ -77,16 +77,17 @@ def run(
     """Solves under the checker, and returns the name of the backend that did it."""
     automatic = AUTOMATIC if program.integer is None else AUTOMATIC_FOR_INTEGERS
     name = automatic if choice == "auto" else choice
-    race = _RiskFirst("") if choice == "auto" and _may_be_learning(program) else None
-    idle = memory.idle if memory and name == AUTOMATIC and not race else {}
-    backend = race or idle.pop(name, None) or create(name)
+    is_race = choice == "auto" and _may_be_learning(program)
+    keeps_work = name.partition(":")[0] in (AUTOMATIC, AUTOMATIC_FOR_LEARNING)
+    idle, key = memory.idle if memory and keeps_work else {}, choice if is_race else name
+    backend = idle.pop(key, None) or (_RiskFirst("") if is_race else create(name))
     try:
         outcome = judge(program, backend, settings, log)
         if memory:
             memory.is_brief = outcome.solve_seconds < _BRIEF_SECONDS and is_small(program)
         if outcome.status != "limit":  # one that was cut off may still be at work
-            idle[name] = backend
-        return race.last if race else name, outcome
+            idle[key] = backend
+        return backend.last if isinstance(backend, _RiskFirst) else name, outcome
     except (ModelError, MemoryError, BrokenPipeError):
         raise
     except Unsupported as refusal:
@@ -114,11 +115,13 @@ class _RiskFirst:
 
     def __init__(self, variant: str) -> None:
         self.last = AUTOMATIC_FOR_LEARNING
+        self._learner: Any = None
 
     def solve(self, program: Program, referee: Referee) -> None:
-        learner: Any = create(AUTOMATIC_FOR_LEARNING)
-        if not learner.attempt(program, referee):
-            self.last = AUTOMATIC
+        self.last = AUTOMATIC_FOR_LEARNING
+        self._learner = self._learner or create(AUTOMATIC_FOR_LEARNING)
+        if not self._learner.attempt(program, referee):
+            self.last, self._learner = AUTOMATIC, None
             create(AUTOMATIC).solve(program, referee)
 
 

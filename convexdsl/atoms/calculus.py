@@ -30,7 +30,9 @@ class Ramp:
     def of(
         cls, count: int, lower: Floats | float, upper: Floats | float, softness: float
     ) -> "Ramp":
-        return cls(*(np.full(count, part, dtype=float) for part in (lower, upper, softness)))
+        return cls(
+            *(np.broadcast_to(np.add(part, 0.0), count) for part in (lower, upper, softness))
+        )
 
     @cached_property
     def stiffness(self) -> Floats:

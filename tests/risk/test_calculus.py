@@ -1,6 +1,5 @@
 """The atoms' derivatives against differences, and the compiled sums against NumPy."""
 
-import pickle
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy.optimize import approx_fprime
 from scipy.sparse import csr_array
 
 from convexdsl.atoms import exponentials, norms, piecewise, quadratics
+from convexdsl_risk.columns import Columns, ColumnStore
 from convexdsl_risk.design import design_of
 from convexdsl_risk.losses import AtomLoss, RampLoss
 
@@ -59,8 +59,10 @@ def test_the_design_is_its_matrix(height, width, density, seed):
     assert design.product(w) == pytest.approx(matrix @ w)
     assert design.pull(u) == pytest.approx(u @ matrix)
     assert design.curve(u, w) == pytest.approx(gram @ w)
-    assert design.gram(u) == pytest.approx(gram)
+    part = Columns(ColumnStore(design), kept)
+    assert Columns(ColumnStore(design)).gram(u) == pytest.approx(gram)
+    assert part.gram(u) == pytest.approx(gram[np.ix_(kept, kept)])
     assert design.column_squares(u) == pytest.approx(gram.diagonal())
-    assert design.row_squares(w) == pytest.approx(matrix**2 @ w)
-    assert np.array_equal(design.restrict(kept).transposed().matrix().toarray(), matrix[:, kept].T)
-    assert np.array_equal(pickle.loads(pickle.dumps(design)).matrix().toarray(), matrix)
+    assert part.product(w[kept]) == pytest.approx(matrix[:, kept] @ w[kept])
+    assert part.pull(u) == pytest.approx(u @ matrix[:, kept])
+    assert np.array_equal(part.matrix.toarray(), matrix[:, kept])

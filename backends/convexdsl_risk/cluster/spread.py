@@ -43,6 +43,10 @@ class SpreadRisk:
             self._latest = self._summed(w, self._map(Part.evaluate, w))
         return self._latest
 
+    def admits(self, w: Floats) -> bool:
+        at = self.evaluate(w)
+        return bool(np.isfinite(at.value + at.gradient.sum()))
+
     def hessian(self, w: Floats) -> Floats:
         return reduce(np.add, self.ask(Part.about_hessian, "hessian", w))
 

@@ -22,6 +22,8 @@ from convexdsl_risk.risk import LocalRisk
 
 Objection = Callable[[Problem], str]  # why a problem doesn't fit, or "" if it does
 
+_FEW_ENTRIES = 50_000
+
 
 @dataclass(frozen=True)
 class Method:
@@ -76,12 +78,20 @@ def _not_by_coordinates(problem: Problem) -> str:
 
 
 def _coordinate_descent(problem: Problem, start: Start, monitor: Monitor) -> None:
-    if dual_cd.suits(problem):
-        dual_cd.solve(problem, start, monitor)
-    elif problem.risk.traits.smooth:
-        proximal_newton.solve(problem, start, monitor)
-    else:
-        multipliers.solve(problem, start, monitor)
+    smooth, by_dual = problem.risk.traits.smooth, _is_for_dual(problem)
+    later = dual_cd.solve(problem, start, monitor) if by_dual else start
+    if later is not None:
+        finish = newton if smooth and by_dual else proximal_newton if smooth else multipliers
+        finish.solve(problem, later, monitor)
+
+
+def _is_for_dual(problem: Problem) -> bool:
+    """With a smooth loss, it is for the large problems that Newton's method could take too."""
+    if not problem.risk.traits.smooth:
+        return dual_cd.suits(problem)
+    is_large = problem.risk.traits.entries >= _FEW_ENTRIES and problem.equations is None
+    fits_newton = not METHODS["newton"].objection(problem)
+    return is_large and fits_newton and dual_cd.suits(problem) and not newton.is_direct(problem)
 
 
 _SMOOTH = _kinked_loss, _kinked_penalty
@@ -107,6 +117,8 @@ def choose(problem: Problem, name: str = "") -> str:
         raise Unsupported(
             "only newton takes equations, and " + METHODS["newton"].objection(problem)
         )
+    if not name and "cd" in fitting and _is_for_dual(problem):
+        return "cd"
     if not name:
         return next(key for key in _PREFERENCE if key in fitting)
     if name not in fitting:

@@ -1,11 +1,12 @@
-"""Dual coordinate descent, for the hinge and the other losses with a kink."""
+"""Dual coordinate descent, for a ridge: on the hinge, and on other losses of one margin each."""
+
+from math import inf, log
 
 import numpy as np
 
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.program import Floats
-from convexdsl_risk.methods import multipliers
-from convexdsl_risk.methods.dual_sweeps import DualSweeper
+from convexdsl_risk.methods.dual_sweeps import PRESSING, DualSweeper
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
 from convexdsl_risk.risk import Evaluation, LocalRisk
@@ -14,64 +15,161 @@ _GAP_REDUCTION = 0.003  # among the active rows, before all are looked at again
 _PASSES_A_ROUND = 20
 _LEAST_VISITS, _MOST_VISITS = 1e6, 1e8  # of entries in a round
 _MOST_FREE = 2  # columns with no ridge
-_THIN_ROUNDS, _WIDE_ROUNDS = 6, 30
+_ROUNDS, _THIN_ROUNDS = 30, 5  # the latter at their full length
+_THIN_PASSES, _WIDE_PASSES = 30, 600  # that a smooth loss may look set to need
 _LEAST_ACTIVE = 0.05  # of the rows
+_SAMPLE = 1000  # rows
+_HELD_STIFFNESS, _MOST_STIFFNESS = 1.5, 100
+_LEAST_PASSES, _NEWTON_STEPS = 6, 6
+_ROW_VISITS = 30  # what a row costs beside its entries
+_NEAR = 1e-2  # a relative gap that makes a good start
+_FREE_SHARE = 0.02  # of a margin's response, that the columns with no ridge give
+_REACH = 0.2
 
 
 def suits(problem: Problem) -> bool:
-    """It needs a ridge on all but a few columns, and slopes that each act on a margin alone."""
-    penalty = problem.regulariser.penalty
-    free = int((penalty.ridge == 0).sum())
-    separable = not penalty.groups and problem.quadratic is None
-    return (
-        separable and not problem.risk.traits.smooth and free <= min(_MOST_FREE, problem.width / 2)
-    )
+    """It needs a ridge on all but a few columns, and slopes that each act on a margin alone.
+
+    With few columns, Newton's steps are cheap, and the ridge must be strong enough to beat them.
+    """
+    penalty, risk = problem.regulariser.penalty, problem.risk
+    if not isinstance(risk, LocalRisk) or penalty.groups or problem.quadratic is not None:
+        return False
+    free = problem.width - np.count_nonzero(penalty.ridge > 0)
+    if free > min(_MOST_FREE, problem.width / 2) or risk.slope_limits is None:
+        return False
+    if not _is_thin(risk):
+        return True
+    stiffness = _Scales(problem, risk).stiffness
+    if not risk.traits.smooth:
+        return stiffness <= _MOST_STIFFNESS
+    each = 2 * risk.columns.pass_cost + _ROW_VISITS * risk.design.height
+    passes = _LEAST_PASSES * (2 if free else 1) + stiffness
+    return bool(passes * each <= _NEWTON_STEPS * (risk.traits.hessian_cost + each))
 
 
-def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
-    """If it is slow, the method of multipliers takes over, whose Newton steps mind that less."""
-    risk = problem.risk
-    assert isinstance(risk, LocalRisk) and risk.only_ramp is not None
-    ramp, design = risk.only_ramp.ramp, risk.design
-    slopes = np.zeros(design.height) if start.slopes is None else start.slopes
-    free, proximity = problem.regulariser.penalty.ridge == 0, np.zeros(problem.width)
-    sizes = np.zeros(0)
-    if free.any():
-        squares = design.column_squares(np.full(design.height, 1 / design.height))
-        sizes, proximity[free] = np.sqrt(squares[free]), _proximity(problem, risk, ramp, squares)
-    sweeper = DualSweeper(
-        risk, ramp, problem.regulariser, proximity, (start.w, slopes), monitor.settings.seed
-    )
-    visits = min(max(_PASSES_A_ROUND * design.nnz, _LEAST_VISITS), _MOST_VISITS)
-    is_thin = design.width**2 <= design.nnz
-    for left in reversed(range(_THIN_ROUNDS if is_thin else _WIDE_ROUNDS)):
+def _is_thin(risk: LocalRisk) -> bool:
+    return risk.design.width**2 <= risk.design.nnz
+
+
+def solve(problem: Problem, start: Start, monitor: Monitor) -> Start | None:
+    """If it is slow, it returns a start for a method whose Newton steps mind that less."""
+    ascent = _Ascent(problem, start, monitor)
+    if ascent.report():
+        return None
+    return ascent.by_tangents(start) if problem.risk.traits.smooth else ascent.by_rounds(start)
+
+
+class _Ascent:
+    def __init__(self, problem: Problem, start: Start, monitor: Monitor) -> None:
+        risk = problem.risk
+        assert isinstance(risk, LocalRisk) and risk.slope_limits is not None
+        self._risk, self._monitor, design = risk, monitor, risk.design
+        slopes = np.zeros(design.height) if start.slopes is None else start.slopes
+        self._sizes, proximity = np.zeros(0), np.zeros(problem.width)
+        # With a kink, a weak ridge and many more rows than columns, the slopes would creep.
+        creeps = _is_thin(risk) and not risk.traits.smooth
+        if creeps or not problem.regulariser.penalty.ridge.all():
+            scales = _Scales(problem, risk)
+            proximity = scales.proximities(_HELD_STIFFNESS if creeps else inf)
+            self._sizes = np.sqrt(scales.squares[proximity > 0])
+        start_at = start.w, np.clip(slopes, *risk.slope_limits)
+        self._sweeper = DualSweeper(
+            design, problem.regulariser, proximity, start_at, monitor.settings.seed
+        )
+
+    def report(self) -> bool:
+        risk, sweeper = self._risk, self._sweeper
         w, slopes = np.array(sweeper.w), np.array(sweeper.slopes)
-        margins = risk.margins(w)
-        if monitor.report(Evaluation(w, risk.value_of(margins), slopes, design.pull(slopes))):
-            return
-        if not left:
-            multipliers.solve(problem, Start(w, slopes), monitor)
-            return
-        goal = max(monitor.wanted_gap / 2, _GAP_REDUCTION * monitor.latest.gap)
-        active, worst = _active(ramp, margins, slopes)
-        sweeper.sweep(active, goal, visits, sizes / (worst or 1e-300))
+        value = risk.value_of(risk.margins(w))
+        return self._monitor.report(Evaluation(w, value, slopes, sweeper.gradient()))
+
+    def by_rounds(self, start: Start) -> Start | None:
+        """For a ramp with a kink. Each round sweeps the rows that may yet move."""
+        risk, monitor = self._risk, self._monitor
+        assert risk.only_ramp is not None
+        ramp = risk.only_ramp.ramp
+        self._sweeper.set_rows(ramp, risk.offset)
+        visits = min(max(_PASSES_A_ROUND * risk.design.nnz, _LEAST_VISITS), _MOST_VISITS)
+        for _ in range(_ROUNDS):
+            at = monitor.latest.at
+            goal = max(monitor.wanted_gap / 2, _GAP_REDUCTION * monitor.latest.gap)
+            active, worst = _active(ramp, risk.margins(at.w), at.slopes)
+            # From zero, one pass often settles most rows, and the report shows which.
+            most = visits if at.slopes.any() else 0
+            self._sweeper.sweep(active, goal, most, _REACH * self._sizes / (worst or 1e-300))
+            if self.report():
+                return None
+            if _is_thin(risk) and self._sweeper.visits > _THIN_ROUNDS * visits:
+                break
+        last = monitor.latest
+        return (
+            Start(last.at.w, last.at.slopes) if last.gap <= _NEAR * abs(last.objective) else start
+        )
+
+    def by_tangents(self, start: Start) -> Start | None:
+        """For a smooth loss. Each pass sees a row as its quadratic model where the last left it."""
+        risk, monitor, sweeper = self._risk, self._monitor, self._sweeper
+        margins, gaps = risk.margins(monitor.latest.at.w), [monitor.latest.gap]
+        most_passes, first = _THIN_PASSES if _is_thin(risk) else _WIDE_PASSES, monitor.latest
+        while True:
+            ramp, shift = risk.losses[0].tangent(margins)
+            sweeper.set_rows(ramp, risk.offset + shift)
+            gaps.append(sweeper.sweep(np.arange(len(margins), dtype=np.int32), 0, 0, self._sizes))
+            margins, count = sweeper.products + risk.offset, len(gaps)
+            # The first passes are too erratic to give up on.
+            left = _passes_left(gaps[count // 2 :], monitor.wanted_gap)
+            is_slow = count > most_passes / 4 and count + left > most_passes
+            is_slow |= not np.isfinite(gaps[-1])
+            is_near = _passes_left(gaps[-2:], monitor.wanted_gap) <= 1
+            if is_near or is_slow or count % _PASSES_A_ROUND == 0 or monitor.must_stop():
+                if self.report():
+                    return None
+                if is_slow:
+                    gained = monitor.latest.objective < first.objective
+                    return Start(monitor.latest.at.w) if gained else start
+
+
+def _passes_left(gaps: list[float], goal: float) -> float:
+    """At the mean rate of these."""
+    if gaps[-1] <= goal:
+        return 0.0
+    if not gaps[0] > gaps[-1] > goal > 0:
+        return inf
+    return (len(gaps) - 1) * log(gaps[-1] / goal) / log(gaps[0] / gaps[-1])
 
 
 def _active(ramp: Ramp, margins: Floats, slopes: Floats) -> tuple[np.ndarray, float]:
-    """All rows but those that press on a limit harder than any row is wrong, and that error."""
+    """All rows but those that press hard on a limit, and how hard that is."""
     ascent = margins - ramp.softness * slopes
-    pressed = slopes == np.where(ascent > 0, ramp.upper, ramp.lower)
     sizes = np.abs(ascent)
-    rank = int(_LEAST_ACTIVE * len(sizes))
-    worst = max(sizes.max(initial=0, where=~pressed), np.partition(sizes, rank)[rank])
-    return np.flatnonzero(sizes <= worst).astype(np.int32), worst
+    can_move = ((ascent > 0) & (slopes < ramp.upper)) | ((ascent < 0) & (slopes > ramp.lower))
+    errors, rank = sizes * can_move, int(_LEAST_ACTIVE * len(sizes))
+    typical = np.sqrt(errors @ errors / max(np.count_nonzero(can_move), 1))
+    worst = min(errors.max(initial=0), PRESSING * typical)
+    if np.count_nonzero(sizes <= worst) <= rank:
+        worst = np.partition(sizes, rank)[rank]
+    return np.flatnonzero((sizes <= worst) | can_move).astype(np.int32), worst
 
 
-def _proximity(problem: Problem, risk: LocalRisk, ramp: Ramp, squares: Floats) -> Floats:
-    """For the columns with no ridge. It makes them a small part of a margin's response."""
-    ridge = problem.regulariser.penalty.ridge
-    free = ridge == 0
-    margin = risk.typical_margin
-    slope = float(np.abs(ramp.slopes(margin) - ramp.slopes(-margin)).mean())
-    response = max(margin / slope / 10, (squares[~free] / ridge[~free]).sum() / 10)
-    return np.where(squares > 0, squares, 1)[free] * free.sum() / response
+class _Scales:
+    """How far a row's slope moves its margin, judged from a sample of the rows."""
+
+    def __init__(self, problem: Problem, risk: LocalRisk) -> None:
+        self._ridge = ridge = problem.regulariser.penalty.ridge
+        height, margin = risk.design.height, risk.typical_margin
+        rows = np.arange(0, height, 1 + height // _SAMPLE)
+        sample, loss = risk.design.select(rows), risk.losses[0].select(rows)
+        self.squares = sample.column_squares(np.full(len(rows), 1 / len(rows)))
+        margins = np.full(len(rows), margin)
+        self._unit = margin / float(np.abs(loss.slopes(margins) - loss.slopes(-margins)).mean())
+        # How many typical margins that is, over a typical range of the slope.
+        self.stiffness = float((self.squares / ridge).sum(where=ridge > 0)) / self._unit
+
+    def proximities(self, most_stiffness: float) -> Floats:
+        """These limit the stiffness, and leave the columns with no ridge a small part of it."""
+        stiffness, free = min(self.stiffness, most_stiffness), self._ridge == 0
+        result = self._ridge * (self.stiffness / stiffness - 1 if stiffness else 0)
+        own, response = self.squares[free], _FREE_SHARE * max(stiffness, 1) * self._unit
+        result[free] = np.where(own > 0, own, 1) * len(own) / response
+        return result

@@ -4,7 +4,8 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, fabs
+from cython.cimports.libc.math import INFINITY, fabs, sqrt
+from cython.cimports.scipy.linalg.cython_blas import daxpy, ddot
 
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.program import Floats
@@ -15,8 +16,16 @@ Given: Any = cython.typedef(cython.const[cython.double][::1])
 Indices: Any = cython.typedef(cython.int[::1])
 GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 
-# Going past each row's optimum saves about a third of the passes.
-_RELAXATION = cython.declare(cython.double, 1.4)
+# Rows are shuffled in runs of about so many entries, which memory delivers in one stream.
+_RUN_ENTRIES = cython.declare(cython.double, 1000)
+_LEAST_RUNS = cython.declare(cython.Py_ssize_t, 500)
+_MOST_RELAXATION = cython.declare(cython.double, 1.5)
+_OUTLYING = cython.declare(cython.double, 5)  # times the mean gap, for a row to be visited again
+_CALM = cython.declare(cython.double, 0.05)  # of that, for those visits to end
+_CHASING = cython.declare(cython.double, 0.5)  # the most that they may cost, in passes
+_RECENTRING = cython.declare(cython.double, 5)
+
+PRESSING = 3.0  # times the typical error, at which a row that presses on a limit is dropped
 
 
 @cython.final
@@ -24,173 +33,337 @@ _RELAXATION = cython.declare(cython.double, 1.4)
 class DualSweeper:
     """Holds slopes u and the model w that is best against them.
 
-    Columns with no ridge have the term ½·proximity·(w - centre)² instead. Moving the centre to w
+    Some columns are held by the term ½·proximity·(w - centre)² too. Moving the centre to w
     whenever the rest is solved well enough makes this the method of multipliers.
     """
 
     slopes = cython.declare(Vector, visibility="readonly")
     w = cython.declare(Vector, visibility="readonly")
-    _pulls: Vector  # -A'u - linear + proximity·centre
-    _softness: Given  # 1 / (ridge + proximity)
+    products = cython.declare(Vector, visibility="readonly")  # Aw, as each row last left it
+    visits = cython.declare(cython.double, visibility="readonly")  # of an entry
+    _pulls: Vector  # -A'u - linear + proximity·centre; if plain, it is not kept
+    _give: Given  # 1 / (ridge + proximity)
+    _ridge: Given
+    _linear: Given
     _l1: Given
     _lower: Given
     _upper: Given
-    _plain: cython.bint  # w = softness·pulls, and only the last column's softness may differ
-    _free: Indices
-    _proximity: Given
+    _plain: cython.bint  # w = give·pulls, and only the first and last columns' give may differ
+    _even_give: cython.double
+    _held: Indices
+    _proximity: Given  # these two are of the held columns
     _centre: Vector
+    _dense: cython.bint
     _starts: GivenIndices
     _ends: GivenIndices
     _columns: GivenIndices
     _entries: Given
-    _rows: cython.double[:, ::1]  # offset, least and greatest slope, softness, curvature
+    _row_length: cython.double
+    _responses: Vector  # of each row's margin to its slope; NaN until it is needed
+    _offset: Given
+    _least: Given
+    _greatest: Given
+    _softness: Given
+    _runs: Indices
     _random: cython.ulonglong
+    _relaxation: cython.double
     _worst: cython.double
+    _squares: cython.double
+    _moves: cython.double
     _gain: cython.double
+    _gaps: cython.float[::1]
 
     def __init__(
         self,
-        risk: Any,
-        ramp: Ramp,
+        design: Any,
         regulariser: Regulariser,
         proximity: Floats,
         start: tuple[Floats, Floats],
         seed: int,
     ) -> None:
-        design, penalty, (w, slopes) = risk.design, regulariser.penalty, start
-        softness = 1 / (penalty.ridge + proximity)
-        self.slopes = np.clip(slopes, ramp.lower, ramp.upper)
-        self._pulls = proximity * w - penalty.linear - design.pull(self.slopes)
-        self._softness, self._l1 = softness, penalty.l1
+        """The start is a centre and slopes."""
+        penalty, (w, slopes) = regulariser.penalty, start
+        held, give = np.flatnonzero(proximity), penalty.ridge + proximity
+        self._give = np.reciprocal(give, out=give)
+        self._held, self._proximity, self._centre = held.astype(np.int32), proximity[held], w[held]
+        pulls = -(penalty.linear + design.pull(slopes))
+        pulls[held] += proximity[held] * w[held]
+        self._ridge = penalty.ridge
+        self._linear, self._l1 = penalty.linear, penalty.l1
         self._lower, self._upper = regulariser.lower, regulariser.upper
-        even = (softness[: len(w) - 1] == softness[0]).all()
-        self._plain = even and not (regulariser.boxed or penalty.l1.any())
-        self._free = np.flatnonzero(proximity).astype(np.int32)
-        self._proximity, self._centre, self.w = proximity, w.copy(), np.empty(len(w))
-        self._starts, self._ends = design.starts, design.ends
+        self._even_give = give[len(w) // 2]
+        even = (give[1 : len(w) - 1] == self._even_give).all()
+        self._plain = even and not (regulariser.boxed or penalty.has_kinks)
+        self._pulls, self.w = pulls, pulls if self._plain else np.empty(len(w))
+        self._dense, self._starts, self._ends = design.dense, design.starts, design.ends
         self._columns, self._entries = design.columns, design.entries
-        rows = risk.offset, ramp.lower, ramp.upper, ramp.softness, design.row_squares(softness)
-        self._rows = np.column_stack(rows)
-        self._random = np.random.default_rng(seed).integers(1, 2**63)
+        self._row_length = design.nnz / max(design.height, 1) + 1
+        self.slopes, self.products = slopes.copy(), np.zeros(len(slopes))
+        self._responses = np.full(len(slopes), np.nan)
+        self._runs, self._gaps = np.empty(len(slopes), np.int32), np.empty(len(slopes), np.float32)
+        self._random, self._relaxation = (seed + 1) * 0x9E3779B97F4A7C15 % 2**64 | 1, 1
         j: cython.Py_ssize_t
         for j in range(self.w.shape[0]):
             self._respond(j)
 
+    def set_rows(self, ramp: Ramp, offset: Floats) -> None:
+        """Row i's loss is ramp i, of the margin Aw + offset."""
+        assert len(offset) == len(ramp.softness) == self.slopes.shape[0]
+        self._offset, self._softness = offset, ramp.softness
+        self._least, self._greatest = ramp.lower, ramp.upper
+
+    def gradient(self) -> Floats:
+        """A'u, which the pulls have kept track of."""
+        result = np.divide(self.w, self._give) if self._plain else np.array(self._pulls)
+        result += self._linear
+        result[self._held] -= np.multiply(self._proximity, self._centre)
+        return np.negative(result, out=result)
+
     def sweep(
         self, active: Indices, goal: cython.double, most_visits: cython.double, reach: Given
-    ) -> None:
-        """Passes over these rows, in new orders, until their part of the gap meets the goal.
+    ) -> float:
+        """Passes over these rows until their part of the gap meets the goal, and returns it.
 
         Rows that press hard on a limit are dropped on the way. That holds only near the start, so
         it also ends when the centre has moved by 1, with each of its columns measured by `reach`.
         """
         count: cython.Py_ssize_t = active.shape[0]
         threshold: cython.double = INFINITY
-        visits: cython.double = 0
-        first: Vector = np.asarray(self.w)[self._free]
+        first: Vector = np.asarray(self.w)[self._held]
+        last_gain: cython.double = 0
         k: cython.Py_ssize_t
-        while visits < most_visits:
-            self._shuffle(active, count)
-            self._worst = self._gain = 0
-            gap: cython.double = 0
+        most_visits += self.visits
+        while True:
+            self._worst = self._gain = self._squares = self._moves = 0
+            gap: cython.double = self._pass(active, count, threshold)
+            gain: cython.double = self._gain
+            threshold = min(self._worst, PRESSING * sqrt(self._squares / max(self._moves, 1)))
             kept: cython.Py_ssize_t = 0
             for k in range(count):
-                i: cython.int = active[k]
-                visits += self._ends[i] - self._starts[i] + 1
-                own: cython.double = self._update(i, threshold)
-                active[kept] = i
-                kept += own >= 0
-                gap += max(own, 0)
-            count, threshold = kept, self._worst
-            visits += self._free.shape[0] + 1
-            gap += self._recentre()
+                active[kept] = active[k]
+                kept += active[k] >= 0
+            count = kept
+            self._chase(active, count, _OUTLYING * gap / max(self._moves, 1))
+            rate: cython.double = min(sqrt(gain / last_gain), 1) if last_gain > 0 else 1.0
+            if last_gain > 0:
+                # Young's rule: the slower the passes converge, the further each move overshoots.
+                self._relaxation = min(2 / (1 + sqrt(1 - rate)), _MOST_RELAXATION)
+            last_gain = self._gain = gain
+            gap = gap * rate + self._recentre()
             moved: cython.double = 0
-            for k in range(self._free.shape[0]):
-                moved += (reach[k] * (self._centre[self._free[k]] - first[k])) ** 2
-            if gap <= goal or moved > 1:
-                return
+            for k in range(self._held.shape[0]):
+                moved += (reach[k] * (self._centre[k] - first[k])) ** 2
+            if not gap > goal or moved > 1 or self.visits >= most_visits:
+                return gap
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def _pass(
+        self, active: Indices, count: cython.Py_ssize_t, threshold: cython.double
+    ) -> cython.double:
+        """Returns the sum of the rows' gaps before their moves. Dropped rows become -1."""
+        length: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, _RUN_ENTRIES / self._row_length)
+        length = max(min(length, count // _LEAST_RUNS), 1)
+        runs: cython.Py_ssize_t = (count + length - 1) // length
+        self._shuffle(runs)
+        gap: cython.double = 0
+        run: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        for run in range(runs):
+            first: cython.Py_ssize_t = self._runs[run] * length
+            for k in range(first, min(first + length, count)):
+                own: cython.double = self._update(active[k], threshold)
+                self._gaps[active[k]] = own
+                if own < 0:
+                    active[k] = -1
+                else:
+                    gap += own
+        self.visits += count * self._row_length + 1
+        return gap
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _chase(
+        self, active: Indices, count: cython.Py_ssize_t, outlying: cython.double
+    ) -> cython.void:
+        """Visits the few rows with outlying gaps until they are calm. Near twins need many."""
+        rows: cython.p_int = cython.address(self._runs[0])
+        size: cython.Py_ssize_t = 0
+        k: cython.Py_ssize_t
+        for k in range(count):
+            rows[size] = active[k]
+            size += self._gaps[active[k]] > outlying
+        left: cython.double = _CHASING * count
+        calm: cython.double = _CALM * outlying
+        while 0 < size <= left:
+            left -= size
+            self.visits += size * self._row_length
+            kept: cython.Py_ssize_t = 0
+            for k in range(size):
+                rows[kept] = rows[k]
+                kept += self._update(rows[k], INFINITY) > calm
+            size = kept
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
     def _update(self, i: cython.Py_ssize_t, threshold: cython.double) -> cython.double:
         """Returns the row's part of the gap before its move, or -1 to drop it."""
-        row: cython.p_double = cython.address(self._rows[i, 0])
-        w: cython.p_double = cython.address(self.w[0])
-        start: cython.int = self._starts[i]
-        end: cython.int = self._ends[i]
-        columns = cython.address(self._columns[0])
-        entries = cython.address(self._entries[0])
         u: cython.double = self.slopes[i]
-        ascent: cython.double = row[0] - row[3] * u
-        other: cython.double = 0
-        k: cython.Py_ssize_t
-        for k in range(start + 1, end, 2):
-            ascent += entries[k - 1] * w[columns[k - 1]]
-            other += entries[k] * w[columns[k]]
-        if (end - start) & 1:
-            ascent += entries[end - 1] * w[columns[end - 1]]
-        ascent += other
-        limit: cython.double = row[2] if ascent > 0 else row[1]
-        if u == limit or ascent == 0:
+        softness: cython.double = self._softness[i]
+        least: cython.double = self._least[i]
+        greatest: cython.double = self._greatest[i]
+        self.products[i] = self._product(i)
+        ascent: cython.double = self.products[i] + self._offset[i] - softness * u
+        if u == (greatest if ascent > 0 else least) or ascent == 0:
             return -1.0 if fabs(ascent) > threshold else 0.0
         self._worst = max(self._worst, fabs(ascent))
-        self.slopes[i] = min(max(u + _RELAXATION * ascent / (row[3] + row[4]), row[1]), row[2])
+        self._squares, self._moves = self._squares + ascent * ascent, self._moves + 1
+        response: cython.double = self._response(i)
+        step: cython.double = self._relaxation * ascent / (softness + response)
+        self.slopes[i] = min(max(u + step, least), greatest)
         change: cython.double = self.slopes[i] - u
+        self._move(i, change)
+        self.products[i] -= change * response
         self._gain += change * ascent
-        if self._plain:
-            # The last column may be an intercept's, with a softness of its own.
-            step: cython.double = change * self._softness[0]
-            for k in range(start, end - 1):
-                w[columns[k]] -= step * entries[k]
-            if end > start:
-                w[columns[end - 1]] -= change * entries[end - 1] * self._softness[columns[end - 1]]
+        change = min(max(u + ascent / softness, least), greatest) - u
+        return change * (ascent - softness * change / 2)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _product(self, i: cython.Py_ssize_t) -> cython.double:
+        start: cython.int = self._starts[i]
+        length: cython.int = self._ends[i] - start
+        entries = cython.address(self._entries[0]) + start
+        w: cython.p_double = cython.address(self.w[0])
+        if self._dense:
+            return _dense_dot(length, entries, w)
+        columns = cython.address(self._columns[0]) + start
+        even: cython.double = 0
+        odd: cython.double = 0
+        k: cython.Py_ssize_t
+        for k in range(1, length, 2):
+            even += entries[k - 1] * w[columns[k - 1]]
+            odd += entries[k] * w[columns[k]]
+        if length & 1:
+            even += entries[length - 1] * w[columns[length - 1]]
+        return even + odd
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _response(self, i: cython.Py_ssize_t) -> cython.double:
+        if self._responses[i] >= 0:
+            return self._responses[i]
+        start: cython.int = self._starts[i]
+        length: cython.int = self._ends[i] - start
+        entries = cython.address(self._entries[0]) + start
+        columns = cython.address(self._columns[0]) + start
+        total: cython.double = 0
+        k: cython.Py_ssize_t
+        if self._plain and length > 2:
+            total = self._even_give * _dense_dot(length - 2, entries + 1, entries + 1)
+            total += self._give[columns[0]] * entries[0] ** 2
+            total += self._give[columns[length - 1]] * entries[length - 1] ** 2
         else:
-            for k in range(start, end):
-                self._pulls[columns[k]] -= change * entries[k]
-                self._respond(columns[k])
-        change = min(max(u + ascent / row[3], row[1]), row[2]) - u
-        return change * (ascent - row[3] * change / 2)
+            for k in range(length):
+                total += self._give[columns[k]] * entries[k] ** 2
+        self._responses[i] = total
+        return total
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _move(self, i: cython.Py_ssize_t, change: cython.double) -> cython.void:
+        start: cython.int = self._starts[i]
+        last: cython.int = self._ends[i] - start - 1
+        entries = cython.address(self._entries[0]) + start
+        columns = cython.address(self._columns[0]) + start
+        w: cython.p_double = cython.address(self.w[0])
+        k: cython.Py_ssize_t
+        if not self._plain or last < 1:
+            for k in range(last + 1):
+                if self._plain:
+                    w[columns[k]] -= change * entries[k] * self._give[columns[k]]
+                else:
+                    self._pulls[columns[k]] -= change * entries[k]
+                    self._respond(columns[k])
+            return
+        step: cython.double = -change * self._even_give
+        w[columns[0]] -= change * entries[0] * self._give[columns[0]]
+        if self._dense:
+            count: cython.int = last - 1
+            one: cython.int = 1
+            inner, stride = cython.cast(cython.p_double, entries + 1), cython.address(one)
+            daxpy(cython.address(count), cython.address(step), inner, stride, w + 1, stride)
+        else:
+            for k in range(1, last):
+                w[columns[k]] += step * entries[k]
+        w[columns[last]] -= change * entries[last] * self._give[columns[last]]
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
     def _respond(self, j: cython.Py_ssize_t) -> cython.void:
         pull: cython.double = self._pulls[j]
+        if self._plain:
+            self.w[j] = pull * self._give[j]
+            return
         pull -= min(max(pull, -self._l1[j]), self._l1[j])
-        self.w[j] = min(max(pull * self._softness[j], self._lower[j]), self._upper[j])
+        self.w[j] = min(max(pull * self._give[j], self._lower[j]), self._upper[j])
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _recentre(self) -> cython.double:
-        """Moves the centre if that gains more than a pass does. Returns the doubt that it casts."""
+        """Moves the centre unless a pass still gains far more. Returns the doubt that it casts."""
         term: cython.double = 0
         doubt: cython.double = 0
         j: cython.int
         k: cython.Py_ssize_t
-        for k in range(self._free.shape[0]):
-            j = self._free[k]
-            term += self._proximity[j] * (self.w[j] - self._centre[j]) ** 2
-            doubt += self._proximity[j] * fabs((self.w[j] - self._centre[j]) * self.w[j])
-        if self._gain <= 0.5 * term:
-            for k in range(self._free.shape[0]):
-                j = self._free[k]
+        for k in range(self._held.shape[0]):
+            j = self._held[k]
+            slope: cython.double = self._proximity[k] * (self.w[j] - self._centre[k])
+            term += slope * (self.w[j] - self._centre[k])
+            if self._ridge[j] > 0:
+                doubt += slope * slope / (2 * self._ridge[j])
+            else:
+                doubt += fabs(slope * self.w[j])
+        if self._gain <= _RECENTRING * term:
+            for k in range(self._held.shape[0]):
+                j = self._held[k]
+                shift: cython.double = self.w[j] - self._centre[k]
+                self._centre[k] = self.w[j]
                 if self._plain:
-                    self._pulls[j] = self.w[j] * self._proximity[j]
-                self._pulls[j] += self._proximity[j] * (self.w[j] - self._centre[j])
-                self._centre[j] = self.w[j]
-                self._respond(j)
+                    self.w[j] += shift * self._proximity[k] * self._give[j]
+                else:
+                    self._pulls[j] += self._proximity[k] * shift
+                    self._respond(j)
         return term + doubt
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _shuffle(self, order: Indices, count: cython.Py_ssize_t) -> cython.void:
-        """Fisher and Yates's, on a xorshift generator."""
+    def _shuffle(self, count: cython.Py_ssize_t) -> cython.void:
+        """Puts so many runs in a new order: Fisher and Yates's, on a xorshift generator."""
         state: cython.ulonglong = self._random
         k: cython.Py_ssize_t
-        for k in range(count - 1, 0, -1):
+        for k in range(count):
             state ^= state << 13
             state ^= state >> 7
             state ^= state << 17
             other: cython.Py_ssize_t = ((state >> 32) * (k + 1)) >> 32
-            order[k], order[other] = order[other], order[k]
+            self._runs[k] = self._runs[other]
+            self._runs[other] = k
         self._random = state
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _dense_dot(
+    count: cython.int, x: cython.p_const_double, y: cython.p_const_double
+) -> cython.double:
+    one: cython.int = 1
+    step = cython.address(one)
+    left, right = cython.cast(cython.p_double, x), cython.cast(cython.p_double, y)
+    return ddot(cython.address(count), left, step, right, step)

@@ -34,6 +34,7 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
     while not stop:
         softer = RampLoss(replace(ramp, softness=ramp.softness + smoothing))
         smooth = LocalRisk(risk.design, risk.offset + smoothing * centre, [softer])
+        smooth.store = risk.store
         inner = replace(problem, risk=smooth)
         descent, bound = Descent(inner, monitor), inner.bound(smooth.evaluate(at.w))
         for steps in range(_MOST_STEPS):

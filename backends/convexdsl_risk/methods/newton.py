@@ -15,7 +15,7 @@ from convexdsl.program import Floats
 from convexdsl_risk.methods.secants import Secants
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
-from convexdsl_risk.risk import Evaluation
+from convexdsl_risk.risk import Evaluation, LocalRisk
 
 Operator = Callable[[Floats], Floats]
 
@@ -53,6 +53,12 @@ def _forcing(monitor: Monitor) -> float:
     bound = monitor.latest
     relative = bound.gap / (abs(bound.objective) or 1.0)
     return min(0.2, float(np.sqrt(max(relative, np.divide(monitor.wanted_gap, 4 * bound.gap)))))
+
+
+def is_direct(problem: Problem) -> bool:
+    """Whether one cheap factorisation solves it."""
+    loss = problem.risk.only_ramp if isinstance(problem.risk, LocalRisk) else None
+    return loss is not None and loss.quadratic and _is_dense(problem)
 
 
 def _is_dense(problem: Problem) -> bool:

@@ -1,24 +1,32 @@
 """Coordinate descent on working sets. A loss that isn't quadratic takes proximal Newton steps."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import vstack
 
 from convexdsl.program import Floats
-from convexdsl_risk.design import Design, design_of
-from convexdsl_risk.methods.subproblem import minimise
+from convexdsl_risk.columns import Columns
+from convexdsl_risk.design import design_of
+from convexdsl_risk.methods.subproblem import Goal, minimise
 from convexdsl_risk.methods.sweeps import ColumnQuadratic, GramQuadratic
 from convexdsl_risk.methods.working_sets import WorkingSets
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Bound, Problem, Start
-from convexdsl_risk.risk import LocalRisk
+from convexdsl_risk.risk import Curvature, Evaluation, LocalRisk
 
 LARGEST_GRAM = 3000
-_SWEEPS_A_GRAM = 20  # how many passes over the columns a Gram matrix may cost
+# How many passes over the columns a Gram matrix may cost from the start. Most of a working set
+# stays at zero, so its passes are cheap.
+_SWEEPS_A_GRAM, _SWEEPS_A_PART = 12, 3
+_COPYING = 3  # visits that copying an entry by columns costs
+_GRAM_FILL = 4  # its most cells for each entry of the columns
+_PATIENCE = 1.5  # Gram matrices that sweeps may look set to cost
 _GAP_REDUCTION = 0.1  # that a working set must reach before another is chosen
+_EFFORT = 2  # passes over all the data, that choosing another costs
+_FORCING = 0.03  # the reduction of its gap that a Newton step's quadratic needs
+_STALE = 0.02  # the change of the rows' curvatures that calls for a new Gram matrix
 _MOST_STEPS = 10
 _HALVINGS = 40
 _ARMIJO = 1e-3
@@ -36,116 +44,156 @@ class Descent:
         assert isinstance(problem.risk, LocalRisk)
         self._problem, self._risk, self._monitor = problem, problem.risk, monitor
         self._sets = WorkingSets(problem, problem.risk)
-        self._part: _Part | None = None
 
-    def step(self, bound: Bound, goal: float) -> Floats:
-        """A better model, from one working set. `goal` is the gap that is wanted in the end."""
-        w, wanted = bound.at.w, self._sets.wanted(bound)
-        if self._part is None or wanted[self._part.columns].sum() < wanted.sum():
-            self._part = None  # frees its copy of the data first
-            self._part = _Part(self._problem, self._risk, self._sets.choose(bound))
-        part, columns = self._part, self._part.columns
-        if part.risk is self._risk:
-            return part.improve(w, bound.gap, goal, 1, self._monitor)
-        own, goal = w[columns], max(goal, _GAP_REDUCTION * bound.gap)
-        part.risk.remember(own, self._risk.margins(w))
-        own = part.improve(own, bound.gap, goal, _MOST_STEPS, self._monitor)
-        w = np.zeros(len(w))
-        w[columns] = own
-        self._risk.remember(w, part.risk.margins(own))
+    def step(self, bound: Bound, final_gap: float) -> Floats:
+        """A better model, from one working set."""
+        risk, at = self._risk, bound.at
+        part, rough_gap = risk.kept_work, 0.0
+        if part is None or not self._sets.suffice(part.columns.kept, bound):
+            spent = part.spent if part else 0.0
+            part = risk.kept_work = None  # frees its Gram matrix first
+            columns = Columns(risk.store, self._sets.choose(bound))
+            part = risk.kept_work = _Part(risk, columns, spent)
+            rough_gap = 0.0 if columns.whole else _GAP_REDUCTION * bound.gap
+        goal = Goal(final_gap, rough_gap, _EFFORT * risk.columns.pass_cost, self._monitor.must_stop)
+        problem, kept = self._problem, part.columns.kept
+        if not part.columns.whole:
+            problem = replace(problem, regulariser=problem.regulariser.restrict(kept))
+        own = Evaluation(at.w[kept], at.value, at.slopes, at.gradient[kept])
+        own_w, margins = part.improve(problem, own, risk.margins(at.w), goal)
+        w = np.zeros(len(at.w))
+        w[kept] = own_w
+        if margins is not None:
+            risk.remember(w, margins)
         return w
 
 
 class _Part:
-    """The problem in some of its columns."""
+    """The risk in some of its columns. It outlasts a solve, and so knows no regulariser."""
 
-    def __init__(self, problem: Problem, risk: LocalRisk, columns: np.ndarray) -> None:
-        self.columns, self.risk, self._problem = columns, risk, problem
-        if len(columns) < problem.width:
-            self.risk = risk.restrict(columns)
-            regulariser = problem.regulariser.restrict(columns)
-            self._problem = replace(problem, risk=self.risk, regulariser=regulariser)
+    def __init__(self, risk: LocalRisk, columns: Columns, spent: float) -> None:
+        self.columns, self._risk = columns, risk
+        self.spent = spent  # visits of an entry, since the last Gram matrix
         self._exact = risk.only_ramp is not None and risk.only_ramp.quadratic
-        design = self.risk.design
-        self._by_gram = problem.quadratic is not None or (
-            design.width <= LARGEST_GRAM
-            and design.width**2 <= 2 * design.nnz
-            and design.gram_cost() <= _SWEEPS_A_GRAM * design.nnz
-        )
         self._hessian: Floats | None = None
+        self._weights = np.zeros(0)  # of the rows, in that Hessian
+        self._diagonal = np.full(len(columns.kept), np.nan)
         self._damping = 0.0 if self._exact else 1e-6
 
-    def improve(self, w: Floats, gap: float, goal: float, steps: int, monitor: Monitor) -> Floats:
-        """Newton steps, until the part's own gap meets the goal."""
-        at = self.risk.evaluate(w)
-        for left in reversed(range(steps)):
-            reduction = self._reduction(goal / gap if gap else 1.0)
-            gradient, regulariser = self._problem.data_gradient(at), self._problem.regulariser
-            quadratic = self._quadratic(w, at.slopes, gradient)
-            target = minimise(quadratic, regulariser, w, reduction, monitor.must_stop)
-            w = target if self._exact else self._search(w, at.value, gradient, target)
-            if self._exact or not left or monitor.must_stop():
+    def improve(
+        self, problem: Problem, at: Evaluation, margins: Floats, goal: Goal
+    ) -> tuple[Floats, Floats | None]:
+        """A model that meets the goal in these columns, and its margins if they come cheaply."""
+        risk, columns = self._risk, self.columns
+        if self._exact:
+            w = self._target(problem, at, margins, goal)[0]
+            return w, columns.product(w) + risk.offset if columns.are_copied else None
+        for left in reversed(range(1 if columns.whole else _MOST_STEPS)):
+            target, visits = self._target(problem, at, margins, goal)
+            w, margins, value = self._search(problem, at, margins, target)
+            if not left or goal.stop():
                 break
-            at = self.risk.evaluate(w)
-            gap = self._problem.bound(at).gap
-            if gap <= goal:
+            slopes = risk.slopes_of(margins)
+            at = Evaluation(w, value, slopes, columns.pull(slopes))
+            goal = goal.after(visits + 2 * columns.pass_cost + 10 * len(margins))
+            if goal.is_met(problem.bound(at).gap):
                 break
-        return w
+        return w, margins
 
-    def _reduction(self, of_gap: float) -> float:
-        """Of the slopes' errors. The gap falls as they do, or with a ridge as their squares."""
-        penalty = self._problem.regulariser.penalty
-        wanted = of_gap if (penalty.kinked & (penalty.ridge == 0)).any() else np.sqrt(of_gap)
-        least = 1e-4 if self._exact else 1e-3 if self._by_gram else 0.1
-        return min(max(wanted, least), 0.3)
+    def _target(
+        self, problem: Problem, at: Evaluation, margins: Floats, goal: Goal
+    ) -> tuple[Floats, float]:
+        """The minimum of the quadratic model, and the visits that it took.
 
-    def _quadratic(self, w: Floats, slopes: Floats, gradient: Floats) -> Any:
-        curvature = self.risk.curvature(w)
+        Sweeps go over the data unless a Gram matrix looks cheaper.
+        """
+        curvature, regulariser = self._curvature(margins), problem.regulariser
+        w, gradient, visits = at.w.copy(), problem.data_gradient(at), 0.0
+        forcing, patience = 0.0 if self._exact else _FORCING, self._patience(problem)
+        if patience > 0:
+            quadratic = self._by_columns(curvature, at.slopes)
+            is_done = minimise(quadratic, regulariser, w, goal, forcing, patience)
+            visits = quadratic.visits
+            self.spent += visits
+            if is_done:
+                return w, visits
+            gradient = quadratic.gradient()
+        if self._hessian is None or self._is_stale(curvature):
+            self._hessian = None
+            self._hessian, self._weights, self.spent = curvature.dense(), curvature.weights, 0.0
+            visits += self.columns.gram_cost
+            if problem.quadratic is not None:
+                self._hessian += problem.quadratic.toarray()
+        gram = GramQuadratic(self._hessian, gradient)
+        minimise(gram, regulariser, w, goal.after(visits), forcing**2)
+        return w, visits + gram.visits
+
+    def _patience(self, problem: Problem) -> float:
+        """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""
+        columns, size = self.columns, len(self.columns.kept)
+        if self._hessian is not None or problem.quadratic is not None:
+            return 0.0
+        # It should take no more room than the data, and a move in it should be the cheaper one.
+        if size > LARGEST_GRAM or size**2 > min(self._risk.design.nnz, _GRAM_FILL * columns.nnz):
+            return np.inf
+        sweeping = (_SWEEPS_A_GRAM if columns.whole else _SWEEPS_A_PART) * columns.pass_cost
+        if columns.gram_cost <= sweeping + _COPYING * columns.nnz * self._exact:
+            return 0.0
+        # What was spent before hints at what is to come, as along a path.
+        return _PATIENCE * columns.gram_cost - self.spent * self._exact / 2
+
+    def _is_stale(self, curvature: Curvature) -> bool:
+        if self._exact:
+            return False
+        change = np.abs(curvature.weights - self._weights).sum()
+        is_smooth = self._risk.only_ramp is None and curvature.coupled is None
+        is_near = is_smooth and change <= _STALE * self._weights.sum()
+        self._weights = 0 * self._weights  # so that it serves only once more
+        return not is_near
+
+    def _curvature(self, margins: Floats) -> Curvature:
+        curvature = self._risk.curvature_of(margins, self.columns)
+        if self._exact:
+            return curvature
+        self._diagonal[:] = np.nan
         # Damping gives a curvature to columns that see only the straight parts of a loss.
-        weights = curvature.weights + self._damping * self._typical_weight(curvature.weights)
-        if self._by_gram:
-            if self._hessian is None or not self._exact:
-                self._hessian = replace(curvature, weights=weights).dense()
-                if self._problem.quadratic is not None:
-                    self._hessian += self._problem.quadratic.toarray()
-            return GramQuadratic(self._hessian, gradient)
+        damping = self._damping * self._typical_weight(curvature.weights)
+        return replace(curvature, weights=curvature.weights + damping)
+
+    def _by_columns(self, curvature: Curvature, slopes: Floats) -> Any:
+        weights = curvature.weights
         if curvature.coupled is None:
-            return ColumnQuadratic(self._transposed, weights, slopes)
+            return ColumnQuadratic(self.columns.transposed, weights, slopes, self._diagonal)
         # The Hessian's negative part counts as rows of weight -1.
-        rows, added = (
-            [self.risk.design.matrix(), curvature.coupled.matrix()],
-            curvature.coupled.height,
-        )
+        added = curvature.coupled.height
+        stacked = vstack([self.columns.matrix, curvature.coupled.matrix()], format="csc")
         return ColumnQuadratic(
-            design_of(vstack(rows, format="csr")).transposed(),
+            design_of(stacked.T),
             np.append(weights, np.full(added, -1.0)),
             np.append(slopes, np.zeros(added)),
+            self._diagonal,
         )
 
     def _typical_weight(self, weights: Floats) -> Floats | float:
-        loss = self.risk.only_ramp
+        loss = self._risk.only_ramp
         return loss.ramp.stiffness if loss else float(weights.mean()) or 1.0
 
-    @cached_property
-    def _transposed(self) -> Design:
-        return self.risk.design.transposed()
-
-    def _search(self, w: Floats, value: float, gradient: Floats, target: Floats) -> Floats:
-        """Backtracks from the target until the objective falls as the model promised."""
-        problem, risk, direction = self._problem, self.risk, target - w
-        penalty, margins = problem.regulariser.penalty, risk.margins(w)
-        change = risk.design.product(direction)
-        promised = gradient @ direction + penalty.change(w, target)
-        allowed = value + problem.beside_risk(w)
-        allowed += _ROUNDING * (abs(value) + abs(allowed))
-        for step in 0.5 ** np.arange(_HALVINGS):
-            new, moved = target if step == 1 else w + step * direction, margins + step * change
-            if (
-                risk.value_of(moved) + problem.beside_risk(new)
-                <= allowed + _ARMIJO * step * promised
-            ):
-                self._damping = min(max(self._damping * (0.1 if step == 1 else 10), 1e-10), 1.0)
-                risk.remember(new, moved)
-                return new
+    def _search(
+        self, problem: Problem, at: Evaluation, margins: Floats, target: Floats
+    ) -> tuple[Floats, Floats, float]:
+        """Backtracks until the objective falls as promised. Returns w, its margins and its risk."""
+        w, direction = at.w, target - at.w
+        change = self.columns.product(direction)
+        promised = problem.data_gradient(at) @ direction
+        promised += problem.regulariser.penalty.change(w, target)
+        allowed = at.value + problem.beside_risk(w)
+        allowed += _ROUNDING * (abs(at.value) + abs(allowed))
+        for halvings in range(_HALVINGS):
+            step = 0.5**halvings
+            new, moved = w + step * direction if halvings else target, margins + step * change
+            value = self._risk.value_of(moved)
+            if value + problem.beside_risk(new) <= allowed + _ARMIJO * step * promised:
+                self._damping = min(max(self._damping * (10 if halvings else 0.1), 1e-10), 1.0)
+                return new, moved, value
         self._damping = 1.0
-        return w
+        return w, margins, at.value

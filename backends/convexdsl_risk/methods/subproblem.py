@@ -1,6 +1,8 @@
 """Minimises a quadratic plus a regulariser: coordinate descent, with extrapolation."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -12,30 +14,56 @@ from convexdsl_risk.regulariser import Regulariser
 
 _MEMORY = 5
 _MOST_ROUNDS = 100
+_LEAST_FALL = 0.2  # since the sweeps may understate a gap that the caller has found too large
+_TINY = 1e-300
 _SINGULAR = 1e-10
 _MOST_DROPS = 8
 _COLUMNS_A_ROUND = 40  # factorising costs about as much as a round for so many columns
 
 
+@dataclass(frozen=True)
+class Goal:
+    """The final gap; or the rough one, once so many entries have been visited."""
+
+    final_gap: float
+    rough_gap: float
+    effort: float
+    stop: Callable[[], bool]
+
+    def is_met(self, gap: float, visits: float = 0.0) -> bool:
+        return not gap > (self.rough_gap if visits >= self.effort else 0.0) or gap <= self.final_gap
+
+    def after(self, visits: float) -> "Goal":
+        return replace(self, effort=self.effort - visits)
+
+
 def minimise(
     quadratic: Any,
     regulariser: Regulariser,
-    start: Floats,
-    reduction: float,
-    stop: Callable[[], bool],
-) -> Floats:
-    """Works until the slopes' errors have fallen by the factor `reduction`."""
-    w = start.copy()
+    w: Floats,
+    goal: Goal,
+    forcing: float = 0.0,
+    patience: float = inf,
+) -> bool:
+    """Changes w until the goal is met, or the gap has fallen by the factor `forcing`.
+
+    Returns False if it gave up, since it looked set to need more visits than `patience`.
+    """
     sweeper = Sweeper(quadratic, regulariser, w)
-    error = sweeper.sweep(False)
-    goal, history = reduction * error, np.empty((_MEMORY + 1, len(w)))
+    gap = first_gap = sweeper.sweep(False)
+    goal = replace(goal, final_gap=max(min(goal.final_gap, _LEAST_FALL * gap), forcing * gap))
+    history = np.empty((_MEMORY + 1, len(w)))
     direct = isinstance(quadratic, GramQuadratic) and not regulariser.penalty.groups
     for number in range(1, _MOST_ROUNDS):
-        if error <= goal or stop():
+        if goal.is_met(gap, quadratic.visits) or goal.stop():
             break
+        fall = np.log(first_gap / gap)
+        left = np.log(gap / max(goal.final_gap, goal.rough_gap, _TINY)) / fall if fall > 0 else 1.0
+        if number > 1 and quadratic.visits * left > patience:
+            return False
         history[0] = w
         for past in history[1:]:
-            if sweeper.sweep(True) <= goal:
+            if goal.is_met(sweeper.sweep(True), quadratic.visits):
                 break
             past[:] = w
         else:
@@ -43,8 +71,8 @@ def minimise(
             face.try_move(_extrapolated(history) - w)
             if direct and number % (1 + np.count_nonzero(w) // _COLUMNS_A_ROUND) == 0:
                 face.newton()
-        error = sweeper.sweep(False)
-    return w
+        gap = sweeper.sweep(False)
+    return True
 
 
 def _extrapolated(history: Floats) -> Floats:

@@ -8,18 +8,27 @@ from cython.cimports.libc.math import fabs, sqrt
 from cython.cimports.scipy.linalg.cython_blas import daxpy, ddot
 
 from convexdsl.program import Floats
+from convexdsl_risk.design import DENSE_VISIT
 from convexdsl_risk.regulariser import Regulariser
 
 Vector: Any = cython.typedef(cython.double[::1])
 Given: Any = cython.typedef(cython.const[cython.double][::1])
 Indices: Any = cython.typedef(cython.const[cython.int][::1])
 
+_DENSE_VISIT = cython.declare(cython.double, DENSE_VISIT)
+
 
 @cython.cclass
 class Quadratic:
     """A quadratic function at a point that moves."""
 
-    diagonal = cython.declare(Given, visibility="readonly")  # of the Hessian
+    size: cython.Py_ssize_t
+    visits = cython.declare(cython.double, visibility="readonly")  # of sparse entries, or as dear
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def curvature(self, j: cython.Py_ssize_t) -> cython.double:
+        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -46,7 +55,12 @@ class GramQuadratic(Quadratic):
         assert hessian.shape == (len(gradient), len(gradient))
         self.hessian, self.gradient = hessian, gradient.copy()
         self._cells, self._slopes = hessian.reshape(-1), self.gradient
-        self.diagonal = hessian.diagonal().copy()
+        self.size, self.visits = len(gradient), 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def curvature(self, j: cython.Py_ssize_t) -> cython.double:
+        return self._cells[j * (self.size + 1)]
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -56,12 +70,9 @@ class GramQuadratic(Quadratic):
     @cython.cfunc
     @cython.exceptval(check=False)
     def move(self, j: cython.Py_ssize_t, change: cython.double) -> cython.void:
-        count: cython.int = self._slopes.shape[0]
-        one: cython.int = 1
-        row = cython.address(self._cells[j * count])
-        slopes = cython.address(self._slopes[0])
-        step = cython.address(one)
-        daxpy(cython.address(count), cython.address(change), row, step, slopes, step)
+        row = cython.address(self._cells[j * self.size])
+        _dense_add(self.size, change, row, cython.address(self._slopes[0]))
+        self.visits += _DENSE_VISIT * self.size
 
     def along(self, direction: Floats) -> tuple[float, float, Floats]:
         """The first and second derivatives, and what `advance` needs."""
@@ -75,9 +86,13 @@ class GramQuadratic(Quadratic):
 @cython.final
 @cython.cclass
 class ColumnQuadratic(Quadratic):
-    """u'Ad + ½ Σ weights·(Ad)² of a move d. Holds A by columns, and the slopes of its rows."""
+    """u'Ad + ½ Σ weights·(Ad)² of a move d. Holds A by columns, and the slopes of its rows.
+
+    Each NaN in the Hessian's diagonal is filled in when it is first needed.
+    """
 
     _transposed: Any
+    _dense: cython.bint
     _starts: Indices
     _ends: Indices
     _rows: Indices
@@ -85,57 +100,83 @@ class ColumnQuadratic(Quadratic):
     _weights: Given
     _even_weight: cython.double  # zero if the weights differ
     _slopes: Vector
+    _diagonal: Vector
 
-    def __init__(self, transposed: Any, weights: Floats, slopes: Floats) -> None:
+    def __init__(self, transposed: Any, weights: Floats, slopes: Floats, diagonal: Floats) -> None:
         assert len(weights) == len(slopes) == transposed.width
+        assert len(diagonal) == transposed.height
         self._transposed, self._starts, self._ends = transposed, transposed.starts, transposed.ends
         self._rows, self._entries = transposed.columns, transposed.entries
-        self._weights, self._slopes = weights, slopes.copy()
-        self._even_weight = weights[0] * (weights == weights[0]).all()
-        self.diagonal = np.maximum(transposed.row_squares(weights), 0)
+        self._weights, self._slopes, self._diagonal = weights, slopes.copy(), diagonal
+        self._even_weight = weights[0] * (weights == weights[0]).all() if len(weights) else 0
+        self._dense, self.size, self.visits = transposed.dense, len(diagonal), 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def curvature(self, j: cython.Py_ssize_t) -> cython.double:
+        if self._diagonal[j] >= 0:
+            return self._diagonal[j]
+        start: cython.int = self._starts[j]
+        length: cython.int = self._ends[j] - start
+        entries = cython.address(self._entries[0]) + start
+        total: cython.double = 0
+        k: cython.Py_ssize_t
+        if self._even_weight:
+            total = self._even_weight * _dense_dot(length, entries, entries)
+        elif self._dense:
+            for k in range(length):
+                total += entries[k] * entries[k] * self._weights[k]
+        else:
+            for k in range(length):
+                total += entries[k] * entries[k] * self._weights[self._rows[start + k]]
+        self._diagonal[j] = max(total, 0)
+        return self._diagonal[j]
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def slope(self, j: cython.Py_ssize_t) -> cython.double:
-        rows = cython.address(self._rows[0])
-        entries = cython.address(self._entries[0])
-        slopes = cython.address(self._slopes[0])
         start: cython.int = self._starts[j]
-        end: cython.int = self._ends[j]
-        length: cython.int = end - start
-        if length == self._slopes.shape[0]:
-            one: cython.int = 1
-            step = cython.address(one)
-            column = cython.cast(cython.p_double, entries + start)
-            return ddot(cython.address(length), column, step, slopes, step)
+        length: cython.int = self._ends[j] - start
+        entries = cython.address(self._entries[0]) + start
+        slopes = cython.address(self._slopes[0])
+        if self._dense:
+            self.visits += _DENSE_VISIT * length
+            return _dense_dot(length, entries, slopes)
+        self.visits += length
+        rows = cython.address(self._rows[0]) + start
         even: cython.double = 0
         odd: cython.double = 0
         k: cython.Py_ssize_t
-        for k in range(start + 1, end, 2):
+        for k in range(1, length, 2):
             even += entries[k - 1] * slopes[rows[k - 1]]
             odd += entries[k] * slopes[rows[k]]
-        if (end - start) & 1:
-            even += entries[end - 1] * slopes[rows[end - 1]]
+        if length & 1:
+            even += entries[length - 1] * slopes[rows[length - 1]]
         return even + odd
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def move(self, j: cython.Py_ssize_t, change: cython.double) -> cython.void:
-        rows = cython.address(self._rows[0])
-        entries = cython.address(self._entries[0])
+        start: cython.int = self._starts[j]
+        length: cython.int = self._ends[j] - start
+        entries = cython.address(self._entries[0]) + start
         slopes = cython.address(self._slopes[0])
         weights = cython.address(self._weights[0])
         k: cython.Py_ssize_t
-        start: cython.int = self._starts[j]
-        if self._ends[j] - start == self._slopes.shape[0]:
-            for k in range(self._slopes.shape[0]):
-                slopes[k] += change * entries[start + k] * weights[k]
+        self.visits += (_DENSE_VISIT if self._dense else 1.0) * length
+        if self._dense and self._even_weight:
+            _dense_add(length, change * self._even_weight, entries, slopes)
+        elif self._dense:
+            for k in range(length):
+                slopes[k] += change * entries[k] * weights[k]
         elif self._even_weight:
+            rows = cython.address(self._rows[0]) + start
             change *= self._even_weight
-            for k in range(start, self._ends[j]):
+            for k in range(length):
                 slopes[rows[k]] += change * entries[k]
         else:
-            for k in range(start, self._ends[j]):
+            rows = cython.address(self._rows[0]) + start
+            for k in range(length):
                 slopes[rows[k]] += change * entries[k] * weights[rows[k]]
 
     def along(self, direction: Floats) -> tuple[float, float, Floats]:
@@ -145,6 +186,9 @@ class ColumnQuadratic(Quadratic):
 
     def advance(self, effect: Floats) -> None:
         np.add(self._slopes, effect, out=np.asarray(self._slopes))
+
+    def gradient(self) -> Floats:
+        return self._transposed.product(self._slopes)
 
 
 @cython.final
@@ -166,70 +210,102 @@ class Sweeper:
     _group_curvatures: Vector
     _slopes: Vector
     _changes: Vector
+    _gap: cython.double
+    _overshoot: cython.double
+    _penalty: cython.double
 
     def __init__(self, quadratic: Quadratic, regulariser: Regulariser, w: Floats) -> None:
         penalty, groups = regulariser.penalty, regulariser.penalty.groups
-        assert len(w) == len(penalty.l1) == quadratic.diagonal.shape[0]
+        assert len(w) == len(penalty.l1) == quadratic.size
         self._quadratic, self._w = quadratic, w
         self._linear, self._ridge, self._l1 = penalty.linear, penalty.ridge, penalty.l1
         self._lower, self._upper = regulariser.lower, regulariser.upper
-        self._singles = np.delete(np.arange(len(w), dtype=np.int32), groups.columns)
+        singles = np.arange(len(w), dtype=np.int32)
+        self._singles = np.delete(singles, groups.columns) if groups else singles
         self._members = groups.columns.astype(np.int32)
         self._group_ends = np.append(0, np.cumsum(groups.lengths)).astype(np.int32)
         self._group_weights, self._group_curvatures = penalty.group, np.zeros(len(groups))
         self._slopes, self._changes = np.empty((2, len(groups.columns)))
 
     def sweep(self, nonzero_only: cython.bint) -> float:
-        """One pass. Returns the largest change of a slope that a move made."""
-        worst: cython.double = 0
+        """One pass. Returns the gap, as told by the errors of the slopes that the moves mended."""
+        self._gap = self._overshoot = self._penalty = 0
         k: cython.Py_ssize_t
         for k in range(self._group_weights.shape[0]):
-            worst = max(worst, self._update_group(k))
+            self._update_group(k)
         for k in range(self._singles.shape[0]):
-            j: cython.int = self._singles[k]
-            if nonzero_only and self._w[j] == 0:
-                continue
-            curvature: cython.double = self._quadratic.diagonal[j] + self._ridge[j]
-            if curvature <= 0:
-                continue
-            pull: cython.double = self._quadratic.diagonal[j] * self._w[j] - self._quadratic.slope(
-                j
-            )
-            new: cython.double = _shrunk(pull - self._linear[j], self._l1[j]) / curvature
-            new = min(max(new, self._lower[j]), self._upper[j])
-            if new != self._w[j]:
-                worst = max(worst, fabs(new - self._w[j]) * curvature)
-                self._quadratic.move(j, new - self._w[j])
-                self._w[j] = new
-        return worst
+            if not nonzero_only or self._w[self._singles[k]] != 0:
+                self._update(self._singles[k])
+        return self._gap + self._overshoot * self._penalty
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _update(self, j: cython.Py_ssize_t) -> cython.void:
+        old: cython.double = self._w[j]
+        slope: cython.double = self._quadratic.slope(j) + self._linear[j]
+        if old == 0 and fabs(slope) <= self._l1[j]:
+            return
+        own: cython.double = self._quadratic.curvature(j)
+        curvature: cython.double = own + self._ridge[j]
+        if curvature <= 0:
+            return
+        new: cython.double = _shrunk(own * old - slope, self._l1[j]) / curvature
+        new = min(max(new, self._lower[j]), self._upper[j])
+        if new != old:
+            self._quadratic.move(j, new - old)
+            self._w[j] = new
+        size: cython.double = max(fabs(old), fabs(new))
+        self._count(fabs(new - old) * curvature, size, self._ridge[j], self._l1[j])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _count(
+        self, error: cython.double, size: cython.double, ridge: cython.double, kink: cython.double
+    ) -> cython.void:
+        """A slope beyond a kink's reach scales the whole dual point, which costs all penalties."""
+        self._penalty += kink * size
+        if ridge > 0:
+            self._gap += error * error / (2 * ridge)
+        elif kink > 0:
+            self._overshoot = max(self._overshoot, error / kink)
+        else:
+            self._gap += error * size
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _update_group(self, g: cython.Py_ssize_t) -> cython.double:
+    def _update_group(self, g: cython.Py_ssize_t) -> cython.void:
         """A proximal gradient step, whose curvature is raised until it bounds the true one."""
         start, end = self._group_ends[g], self._group_ends[g + 1]
         curvature: cython.double = self._group_curvatures[g]
         k: cython.Py_ssize_t
         for k in range(start, end):
             self._slopes[k] = self._quadratic.slope(self._members[k])
-            curvature = max(curvature, self._quadratic.diagonal[self._members[k]])
+            curvature = max(curvature, self._quadratic.curvature(self._members[k]))
         if curvature <= 0:
-            return 0
+            return
         while True:
             length: cython.double = self._step_group(g, curvature)
             if not length > 0:
-                return 0
+                return
             met: cython.double = 0
             for k in range(start, end):
                 met += self._changes[k] * (
                     self._quadratic.slope(self._members[k]) - self._slopes[k]
                 )
             trace: cython.double = 0
+            squares: cython.double = 0
             for k in range(start, end):
-                trace += self._quadratic.diagonal[self._members[k]]
+                trace += self._quadratic.curvature(self._members[k])
+                squares += self._w[self._members[k]] ** 2
             if not met > 1.5 * curvature * length * length or curvature >= trace:
                 self._group_curvatures[g] = curvature
-                return curvature * length
+                ridge: cython.double = self._ridge[self._members[start]]
+                self._count(
+                    curvature * length, sqrt(squares) + length, ridge, self._group_weights[g]
+                )
+                return
             curvature = min(met / (length * length), trace)
             for k in range(start, end):
                 self._quadratic.move(self._members[k], -self._changes[k])
@@ -270,3 +346,27 @@ class Sweeper:
 @cython.exceptval(check=False)
 def _shrunk(value: cython.double, by: cython.double) -> cython.double:
     return value - min(max(value, -by), by)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _dense_dot(
+    count: cython.int, x: cython.p_const_double, y: cython.p_const_double
+) -> cython.double:
+    one: cython.int = 1
+    step = cython.address(one)
+    left, right = cython.cast(cython.p_double, x), cython.cast(cython.p_double, y)
+    return ddot(cython.address(count), left, step, right, step)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _dense_add(
+    count: cython.int, factor: cython.double, x: cython.p_const_double, to: cython.p_double
+) -> cython.void:
+    one: cython.int = 1
+    step = cython.address(one)
+    source = cython.cast(cython.p_double, x)
+    daxpy(cython.address(count), cython.address(factor), source, step, to, step)

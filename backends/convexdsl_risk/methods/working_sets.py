@@ -12,7 +12,9 @@ from convexdsl_risk.risk import LocalRisk
 
 _SMALLEST = 200
 _SCREENING_GAP = 1e-4  # above this the test seldom pays for the columns' norms
+_SCREENING_CHOICES = 4  # nor does it in a short solve
 _FIRST_DIVISOR = 4  # of the columns that want to leave zero at the start
+_RIDGED_FIRST = 0.7  # their share, where a ridge keeps most of them from zero
 _NEARLY_ALL = 0.6
 _GROWTH = 2
 _CROWDED, _FAST_GROWTH = 0.6, 4  # for a set that the model has nearly filled
@@ -28,21 +30,28 @@ class WorkingSets:
         self._optional = regulariser.penalty.kinked | (regulariser.lower == 0)
         self._optional |= regulariser.upper == 0
         # With no ridge, many more non-zeros than examples would take long to die out again.
-        ridged = regulariser.penalty.ridge[self._optional].all()
+        self._ridged = ridged = regulariser.penalty.ridge[self._optional].all()
         self._most_new = problem.width if ridged else risk.design.height // _FIRST_DIVISOR
+        self._choices = 0
         self._sensitivities: Floats | None = None
 
-    def wanted(self, bound: Bound) -> Mask:
-        """A set that has these columns is worth keeping."""
-        return (self._slack(-bound.at.gradient) < 0) | (bound.at.w != 0)
+    def suffice(self, columns: Indices, bound: Bound) -> bool:
+        """Whether they include the non-zeros, and all that want to leave zero."""
+        if len(columns) == self._problem.width:
+            return True
+        wanted = (self._slack(-bound.at.gradient) < 0) | (bound.at.w != 0)
+        return np.count_nonzero(wanted[columns]) == np.count_nonzero(wanted)
 
     def choose(self, bound: Bound) -> Indices:
         width = self._problem.width
         needed = self._whole_groups((bound.at.w != 0) | ~self._optional)
         slack = self._slack(-bound.at.gradient)
-        count, wrong = int(needed.sum()), int(((slack < 0) & ~needed).sum())
+        count, wrong = int(np.count_nonzero(needed)), int(np.count_nonzero((slack < 0) & ~needed))
         crowded = _CROWDED * self._size < count <= self._size
-        first = 0 if bound.at.w.any() else min(wrong, self._risk.design.height) // _FIRST_DIVISOR
+        first = (
+            _RIDGED_FIRST * wrong if self._ridged else min(wrong / _FIRST_DIVISOR, self._most_new)
+        )
+        first, self._choices = first * (not bound.at.w.any()), self._choices + 1
         self._size = int(max(self._size, first, count * (_FAST_GROWTH if crowded else _GROWTH)))
         self._size = min(self._size, count + min(2 * wrong, self._most_new) + _SMALLEST)
         if self._size >= _NEARLY_ALL * width or self._problem.quadratic is not None:
@@ -51,7 +60,9 @@ class WorkingSets:
         slack[needed] = -np.inf
         threshold = np.partition(slack, self._size)[self._size]
         chosen = slack < threshold
-        chosen[np.flatnonzero(slack == threshold)[: self._size - chosen.sum()]] = threshold < np.inf
+        chosen[np.flatnonzero(slack == threshold)[: self._size - np.count_nonzero(chosen)]] = (
+            threshold < np.inf
+        )
         return np.flatnonzero(self._whole_groups(chosen))
 
     def _slack(self, slope: Floats) -> Floats:
@@ -76,7 +87,8 @@ class WorkingSets:
         """
         loss = self._risk.only_ramp
         is_near = bound.gap <= _SCREENING_GAP * abs(bound.objective)
-        if loss is None or not is_near or not is_balanced(bound):
+        is_long = self._choices > _SCREENING_CHOICES
+        if loss is None or not (is_near and is_long and is_balanced(bound)):
             return np.zeros(self._problem.width, bool)
         if self._sensitivities is None:
             squares, groups = self._risk.design.column_squares(loss.ramp.stiffness), self._groups

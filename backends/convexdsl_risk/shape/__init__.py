@@ -6,7 +6,7 @@ from convexdsl.backend import Unsupported
 from convexdsl.program import Floats, Program
 from convexdsl_risk.problem import Bound, Problem, Start
 from convexdsl_risk.shape import rewrites
-from convexdsl_risk.shape.members import require_losses
+from convexdsl_risk.shape.members import Rows, require_losses
 from convexdsl_risk.shape.reading import Reading
 
 
@@ -31,11 +31,16 @@ class Shape:
         for step in self.steps:
             x = x[step.columns]
         slopes = None if y is None or self.steps else self.reading.slopes_from(y)
-        return Start(x[: self.problem.width], slopes)
+        return Start(self.reading.risk.recalled(x[: self.problem.width]), slopes)
 
 
-def recognise(program: Program) -> Shape:
-    """Raises Unsupported, with the reason, for a program of another shape."""
+def recognise(program: Program, earlier: Shape | None = None) -> Shape:
+    """Raises Unsupported, with the reason, for a program of another shape.
+
+    If only the weights differ from an earlier shape's, its work is kept.
+    """
+    if earlier and not earlier.steps and (reading := earlier.reading.reweighted(program)):
+        return Shape(reading, ())
     require_losses(program)
     if not program.matrix.nnz:
         raise Unsupported("it has no loss")
@@ -66,8 +71,12 @@ def _with_loss(shape: Shape) -> Shape:
 
 def _read(program: Program, attempts: tuple) -> Shape:
     steps = []
-    for rewrite in (*attempts, rewrites.values_last):
+    for rewrite in attempts:
         if step := rewrite(program):
             steps.append(step)
             program = step.program
-    return Shape(Reading(program), tuple(steps))
+    rows = Rows(program)
+    if step := rewrites.values_last(rows):
+        steps.append(step)
+        rows = Rows(step.program)
+    return Shape(Reading(rows), tuple(steps))

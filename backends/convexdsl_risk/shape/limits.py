@@ -14,8 +14,7 @@ class Limits:
     def __init__(self, rows: Rows, width: int) -> None:
         program, count = rows.program, rows.program.linear_rows
         on_model = rows.last[:count] < width
-        single = (rows.lengths[:count] == 1) & on_model
-        empty = rows.lengths[:count] == 0
+        single, empty = (rows.factor[:count] != 0) & on_model, rows.last[:count] < 0
         idle = empty & (program.row_lower <= 0) & (program.row_upper >= 0)
         idle |= np.isinf(program.row_lower) & np.isinf(program.row_upper)
         self._rows = rows
@@ -28,7 +27,7 @@ class Limits:
         self.equations = None
         if len(general) and self.exact:
             self.equations = Equations(program.matrix[general][:, :width], upper)
-        self.spending, self.limit, self._sign = np.zeros(program.columns), None, 1.0
+        self.spending, self.limit, self._sign = np.broadcast_to(0.0, program.columns), None, 1.0
         if len(general) == 1:
             if not self.exact and np.isfinite(lower[0]) and np.isfinite(upper[0]):
                 raise Unsupported("a constraint has limits on both sides")
@@ -41,9 +40,13 @@ class Limits:
         columns, factors = self._rows.last[singles], self._rows.factor[singles]
         ends = np.array([program.row_lower[singles], program.row_upper[singles]]) / factors
         least, greatest = np.where(factors > 0, ends, ends[::-1])
-        self.lower, self.upper = program.lower[:width].copy(), program.upper[:width].copy()
-        np.maximum.at(self.lower, columns, least)
-        np.minimum.at(self.upper, columns, greatest)
+        self.lower, self.upper = map(
+            np.ascontiguousarray, (program.lower[:width], program.upper[:width])
+        )
+        if len(singles):
+            self.lower, self.upper = self.lower.copy(), self.upper.copy()
+            np.maximum.at(self.lower, columns, least)
+            np.minimum.at(self.upper, columns, greatest)
         if (self.lower > self.upper).any():
             raise Unsupported("its bounds cross")
         # For each side, one row that sets it, for the columns that have such a row.

@@ -10,8 +10,9 @@ from convexdsl.atoms.atom import Mask
 from convexdsl.atoms.calculus import Ramped, Sloped
 from convexdsl.atoms.epigraph import VectorEpigraph
 from convexdsl.backend import Unsupported
-from convexdsl.program import Floats, Program
+from convexdsl.program import Program
 from convexdsl.ragged import Indices
+from convexdsl_risk.shape.scans import row_ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +41,22 @@ class Members:
 
 
 class Rows:
-    """What can be told of a program's rows without reading through them."""
+    """What can be told of a program's rows without reading through them.
+
+    That is each one's `last` column, or -1, and its `factor` if it has no other column, or 0.
+    """
 
     def __init__(self, program: Program) -> None:
-        self.program, matrix = program, program.matrix
-        self.lengths = np.diff(matrix.indptr)
-        # Each row's last entry. An empty row has the column -1, and some other row's factor.
-        last = np.maximum(matrix.indptr[1:] - 1, 0)
-        columns, entries = (matrix.indices, matrix.data) if matrix.nnz else np.zeros((2, 1), int)
-        self.last = np.where(self.lengths > 0, columns[last], -1)
-        self.factor: Floats = entries[last]
-        self.plain = (self.lengths == 1) & (program.offset == 0)  # a multiple of one column
+        self.program = program
+        self.last, self.factor = row_ends(program.matrix)
+
+    @cached_property
+    def lengths(self) -> Indices:
+        return np.diff(self.program.matrix.indptr)
+
+    def are_plain(self, rows: Indices) -> Mask:
+        """Whether each is a multiple of one column."""
+        return (self.factor[rows] != 0) & (self.program.offset[rows] == 0)
 
     def entries(self, rows: Indices) -> Indices:
         return ragged.ranges(self.program.matrix.indptr[rows], self.lengths[rows])
@@ -70,7 +76,7 @@ def members_of(rows: Rows) -> list[Members]:
     for batch, block in rows.program.blocks():
         assert isinstance(batch, VectorEpigraph)
         t_rows = block.start + batch.t_rows
-        if not (rows.plain[t_rows] & (rows.factor[t_rows] == 1)).all():
+        if not ((rows.factor[t_rows] == 1) & (rows.program.offset[t_rows] == 0)).all():
             raise Unsupported("a function's value is tied to other variables")
-        found.append(Members(batch, t_rows, rows.last[t_rows]))
+        found.append(Members(batch, t_rows, rows.last[t_rows].astype(np.intp)))
     return found

@@ -24,6 +24,17 @@ class Terms:
     kinks: Floats
     ramp: Ramp
 
+    @staticmethod
+    def joined(parts: "list[Terms]") -> "Terms":
+        if len(parts) == 1:
+            return parts[0]
+        fields = [
+            (t.rows, t.owners, t.kinks, t.ramp.lower, t.ramp.upper, t.ramp.softness) for t in parts
+        ]
+        nothing = (np.zeros(0, np.intp),) * 2 + (np.zeros(0),) * 4
+        places, owners, kinks, *ramp = map(np.concatenate, zip(nothing, *fields, strict=True))
+        return Terms(places, owners, kinks, Ramp(*ramp))
+
     def select(self, chosen: Mask | Indices) -> "Terms":
         return Terms(
             self.rows[chosen], self.owners[chosen], self.kinks[chosen], self.ramp.select(chosen)
@@ -58,26 +69,23 @@ class Nesting:
     inner_owners: Indices
 
 
-def ramp_terms(rows: Rows, batches: list[Members]) -> tuple[Terms, list[Pairs], list[Members]]:
+def ramp_terms(
+    rows: Rows, batches: list[Members]
+) -> tuple[list[Terms], list[Pairs], list[Members]]:
     """The terms, those of them that are pairs, and the members that are no ramps."""
-    none = np.zeros(0, np.intp)
-    terms, pairs, others = [Terms(none, none, np.zeros(0), Ramp.of(0, 0.0, 0.0, 0.0))], [], []
+    terms, pairs, others = [], [], []
     for members in batches:
         batch = members.batch
         if isinstance(batch, Ramped):
-            owners = batch.spread(members.t_columns)
-            terms.append(Terms(members.z_rows, owners, np.zeros(len(owners)), batch.ramp()))
+            count, owners = len(members.z_rows), members.t_columns
+            owners = np.broadcast_to(owners if len(owners) == 1 else batch.spread(owners), count)
+            terms.append(Terms(members.z_rows, owners, np.broadcast_to(0.0, count), batch.ramp()))
         elif isinstance(batch, Max) and (found := _as_pairs(rows, members)):
             terms.append(found[0])
             pairs.append(found[1])
         else:
             others.append(members)
-    columns = zip(
-        *((t.rows, t.owners, t.kinks, t.ramp.lower, t.ramp.upper, t.ramp.softness) for t in terms),
-        strict=True,
-    )
-    places, owners, kinks, *ramp = map(np.concatenate, columns)
-    return Terms(places, owners, kinks, Ramp(*ramp)), pairs, others
+    return terms, pairs, others
 
 
 def _as_pairs(rows: Rows, members: Members) -> tuple[Terms, Pairs] | None:
@@ -87,7 +95,9 @@ def _as_pairs(rows: Rows, members: Members) -> tuple[Terms, Pairs] | None:
     swapped = rows.lengths[first] < rows.lengths[second]
     first, second = first + swapped, second - swapped
     sloped = rows.lengths[second] > 0
-    ratios = np.where(sloped, rows.factor[second] / rows.factor[first], 0)
+    matrix, ratios = rows.program.matrix, np.zeros(len(first))
+    leading = [matrix.data[matrix.indptr[piece[sloped]]] for piece in (first, second)]
+    ratios[sloped] = leading[1] / leading[0]
     if (ratios == 1).any() or not _parallel(rows, first[sloped], second[sloped], ratios[sloped]):
         return None
     offset = rows.program.offset
@@ -107,22 +117,27 @@ def _parallel(rows: Rows, first: Indices, second: Indices, ratios: Floats) -> bo
     )
 
 
-def flattened(rows: Rows, terms: Terms, width: int, used: Mask) -> tuple[Terms, Nesting]:
+def flattened(
+    rows: Rows, parts: list[Terms], width: int, used: Mask
+) -> tuple[list[Terms], Nesting]:
     """Composes each term of a column t, which is beyond `width`, with the term that defines t.
 
     `used` marks the columns that the objective or a budget has.
     """
+    if all(rows.last[part.rows].max(initial=-1) < width for part in parts):
+        none = np.zeros(0, np.intp)
+        return parts, Nesting(none, np.zeros(0), none, none)
+    terms = Terms.joined(parts)
+    terms = terms.select(np.arange(len(terms.rows)))  # a copy, to change
     is_outer = rows.last[terms.rows] >= width
     outer = terms.select(np.flatnonzero(is_outer))
     columns, factors = rows.last[outer.rows], rows.factor[outer.rows]
-    if not len(columns):
-        return terms, Nesting(columns, factors, columns, columns)
     counts = np.bincount(terms.owners, minlength=len(used))
     term_of = np.zeros(len(used), np.intp)
     term_of[terms.owners] = np.arange(len(terms.owners))
     places = term_of[columns]
     inner = terms.select(places)
-    fits = rows.plain[outer.rows] & (factors > 0) & (counts[columns] == 1) & ~used[columns]
+    fits = rows.are_plain(outer.rows) & (factors > 0) & (counts[columns] == 1) & ~used[columns]
     fits &= (outer.kinks == 0) & (outer.ramp.lower <= 0) & ~is_outer[places]
     fits &= (inner.kinks == 0) & (inner.ramp.softness == 0) & (inner.ramp.upper == 1)
     fits &= (inner.ramp.lower == 0) | (inner.ramp.lower == -1)
@@ -135,4 +150,4 @@ def flattened(rows: Rows, terms: Terms, width: int, used: Mask) -> tuple[Terms, 
     terms.ramp.softness[is_outer] /= factors**2
     kept = np.ones(len(is_outer), bool)
     kept[places] = False
-    return terms.select(kept), Nesting(outer.rows, factors, inner.rows, inner.owners)
+    return [terms.select(kept)], Nesting(outer.rows, factors, inner.rows, inner.owners)

@@ -29,10 +29,10 @@ class Rewritten:
     back: Callable[[Floats, Floats], tuple[Floats, Floats]]  # (x, y) to the old program's
 
 
-def values_last(program: Program) -> Rewritten | None:
+def values_last(rows: Rows) -> Rewritten | None:
     """Moves the columns t behind the others."""
-    is_t = _value_columns(Rows(program))
-    if is_t[program.columns - is_t.sum() :].all():
+    program, is_t = rows.program, _value_columns(rows)
+    if is_t[program.columns - np.count_nonzero(is_t) :].all():
         return None
     order = np.argsort(is_t, kind="stable")
     return Rewritten(_with_columns(program, order), order, lambda x, y: (x[np.argsort(order)], y))
@@ -128,7 +128,7 @@ def _squared(uses: "_Uses") -> Mask:
     """The columns that some square has as its argument."""
     batches = [part for part in members_of(uses.rows) if isinstance(part.batch, SumSquares)]
     rows = np.concatenate([np.zeros(0, np.intp), *(part.z_rows for part in batches)])
-    return uses.mask(uses.rows.last[rows[uses.rows.plain[rows]]])
+    return uses.mask(uses.rows.last[rows[uses.rows.are_plain(rows)]])
 
 
 def boxes(program: Program) -> Rewritten | None:

@@ -1,0 +1,109 @@
+"""Some of a design's columns: their copies, their products and their Gram matrix."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+from scipy.sparse import csr_array
+
+from convexdsl.program import Floats
+from convexdsl.ragged import Indices
+from convexdsl_risk.design import DENSE_VISIT, Design, is_dense, mirrored
+
+# BLAS multiplies this many times faster than a loop over stored entries does.
+_BLAS_SPEEDUP = 20
+_BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 16, 256  # the least that are made dense at a time
+_SPARE = 1.5  # of the entries that a store is made for
+
+
+class ColumnStore:
+    """Copies each column when it is first asked for, and starts afresh when it runs out of room."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self._used = design, 0
+        self._rows, self._entries = np.empty(0, np.int32), np.empty(0)
+
+    @cached_property
+    def counts(self) -> Indices:
+        """Of each column's entries."""
+        return self.design.column_counts()
+
+    def transposed(self, columns: Indices) -> Design:
+        """A design whose rows are these increasing columns."""
+        counts = self.counts[columns]
+        needed = counts.sum(where=self._starts[columns] < 0) if self._used else counts.sum()
+        if not self._used or self._used + needed >= len(self._entries):
+            self._allot(min(int(_SPARE * counts.sum()), self.design.nnz) + 1)
+        is_new = self._starts[columns] < 0
+        if is_new.any():
+            new, ends = columns[is_new], self._used + np.cumsum(counts[is_new])
+            self._starts[new], self._used = ends - counts[is_new], int(ends[-1])
+            self.design.copy_columns(new, self._starts[new], self._rows, self._entries)
+        starts = self._starts[columns]
+        return Design(starts, starts + counts, self._rows, self._entries, self.design.height)
+
+    def _allot(self, room: int) -> None:
+        design = self.design
+        full = design.dense and is_dense(design.width, design.height, design.nnz)
+        del self._rows, self._entries  # before their successors are made
+        self._rows, self._entries = np.empty(1 if full else room, np.int32), np.empty(room)
+        self._starts, self._used = np.full(design.width, -1, np.int32), 0
+
+
+class Columns:
+    """The increasing columns `kept`, or all. They are copied only when `transposed` is read."""
+
+    def __init__(self, store: ColumnStore, kept: Indices | None = None) -> None:
+        self._store, self._design = store, store.design
+        self.kept = np.arange(store.design.width) if kept is None else kept
+        self.whole = len(self.kept) == store.design.width
+        self.nnz = store.design.nnz if self.whole else int(store.counts[kept].sum())
+
+    @cached_property
+    def transposed(self) -> Design:
+        return self._store.transposed(self.kept)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        return self._design.matrix(self.kept)
+
+    @property
+    def are_copied(self) -> bool:
+        return "transposed" in vars(self)
+
+    def product(self, w: Floats) -> Floats:
+        by_rows = self.whole and not self.are_copied
+        return self._design.product(w) if by_rows else self.transposed.pull(w)
+
+    def pull(self, u: Floats) -> Floats:
+        return self._design.pull(u) if self.whole else self.transposed.product(u)
+
+    @property
+    def gram_cost(self) -> float:
+        """In visits of an entry."""
+        return min(self._gram_costs) + (self.nnz if self._design.dense else self._design.nnz)
+
+    @property
+    def pass_cost(self) -> float:
+        return self.nnz * (DENSE_VISIT if self._design.dense else 1)
+
+    @cached_property
+    def _gram_costs(self) -> tuple[float, float]:
+        """Entry by entry, and by BLAS."""
+        design = self._design
+        lengths = design.lengths().astype(float)
+        pairs = float(lengths @ lengths) * (self.nnz / max(design.nnz, 1)) ** 2 / 2
+        return pairs, design.height * len(self.kept) ** 2 / 2 / _BLAS_SPEEDUP
+
+    def gram(self, weights: Floats) -> Floats:
+        """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
+        design, size = self._design, len(self.kept)
+        if min(self._gram_costs) == self._gram_costs[0]:
+            return mirrored(design.lower_gram(weights, self.kept))
+        upper, rows = np.zeros((size, size), order="F"), np.flatnonzero(weights)
+        step = max(_BLOCK_ENTRIES // size, _BLOCK_ROWS)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            block = design.select(some).block(np.sqrt(weights[some]), self.kept)
+            upper = dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
+        return mirrored(upper.T)
