@@ -80,7 +80,7 @@ def _parts(program: Program, fold_cones: bool) -> list[_Part]:
 def _matrix_parts(program: Program, taken: Mask) -> Iterator[_Part]:
     def inequalities(orders: Integers, rows: Integers, first: int) -> tuple[ConeBatch, Placement]:
         cone = SemidefiniteBatch(first, orders, variable=False)
-        return cone, MatrixInequalities(cone, program.matrix[rows], program.columns + rows)
+        return cone, MatrixInequalities(cone, program, rows)
 
     def variables(orders: Integers, rows: Integers, first: int) -> tuple[ConeBatch, Placement]:
         cone = SemidefiniteBatch(first, orders, variable=True)
@@ -89,11 +89,12 @@ def _matrix_parts(program: Program, taken: Mask) -> Iterator[_Part]:
     if not has_blocks(program):
         return
     entries = Entries(program)
-    rows, is_variable = entries.rows, matrix_variables(program, entries)
-    taken[_single_entries(program, rows[np.repeat(is_variable, entries.sizes)])[0]] = True
+    rows, is_variable = entries.rows, matrix_variables(entries)
     for members, build in ((~is_variable, inequalities), (is_variable, variables)):
         if members.any():
-            own = rows[np.repeat(members, entries.sizes)]
+            own = rows if members.all() else rows[members.repeat(entries.sizes)]
+            if build is variables:
+                taken[_single_entries(program, own)[0]] = True
             yield _Part(own, partial(build, entries.orders[members], own))
 
 

@@ -45,7 +45,7 @@ def test_a_dense_block_is_left_alone():
 @pytest.mark.parametrize("form", ["variable", "constant entries", "bounded entries"])
 def test_a_variable_with_few_conditions_is_eliminated_towards_them(form):
     program = choose_sides(program_of(form, 20)).program
-    assert matrix_variables(program, Entries(program)).all()
+    assert matrix_variables(Entries(program)).all()
     assert program.linear_rows < 70
 
 

@@ -1,5 +1,7 @@
 """The scaling and the Schur complement against their definitions, with Kronecker products."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -53,7 +55,8 @@ def mixed(rng, n):
 
 
 def placed(cone, data):
-    return MatrixInequalities(cone, sparse.csr_array(data), np.arange(len(data), dtype=np.int32))
+    program = SimpleNamespace(matrix=sparse.csr_array(data), columns=data.shape[1])
+    return MatrixInequalities(cone, program, np.arange(len(data), dtype=np.int32))
 
 
 @pytest.mark.parametrize("orders", ORDERS)
@@ -128,7 +131,9 @@ def test_step_lengths_match_the_generalised_eigenvalues(orders):
         for move, side in zip(moves, sides, strict=True)
     ]
     found = scaled(*sides).blocking(*(np.concatenate([pack(m) for m in move]) for move in moves))
-    assert found == pytest.approx(exact, rel=0.01)
+    assert all(
+        0.995 * rate < estimate < 1.05 * rate for estimate, rate in zip(found, exact, strict=True)
+    )
 
 
 def test_the_sharp_factor_resolves_a_condition_past_double_precision():

@@ -5,7 +5,7 @@ from typing import Any
 
 def cone_cost(order: Any) -> Any:
     """The scaling, the congruences and the step lengths of one block."""
-    return (0.45 * order + 80) * order * order + 3000
+    return (0.18 * order + 45) * order * order + 3000
 
 
 def dense_cost(order: Any) -> Any:

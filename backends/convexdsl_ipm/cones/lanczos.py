@@ -5,8 +5,8 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import fabs, sqrt
-from cython.cimports.scipy.linalg.cython_blas import ddot, dgemv, dsymv, dtrmv, dtrsv
-from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsterf
+from cython.cimports.scipy.linalg.cython_blas import dcopy, ddot, dsymv, dtrmv, dtrsv
+from cython.cimports.scipy.linalg.cython_lapack import dpotrf
 
 from convexdsl.program import Integers
 
@@ -16,11 +16,14 @@ Entries: Any = cython.typedef(cython.p_double)
 Size: Any = cython.typedef(cython.Py_ssize_t)
 
 _MOST_STEPS = cython.declare(cython.int, 48)
-_CHECK_EVERY = cython.declare(cython.int, 4)
+_EXACT = cython.declare(cython.int, 8)  # up to this order every step is taken
 _SMALL = cython.declare(cython.int, 64)  # up to this order a factorisation is the quicker
 _SETTLED = cython.declare(cython.double, 3e-3)
+_SLACK = cython.declare(cython.double, 0.04)
+_RESOLUTION = cython.declare(cython.double, 1e-4)
+_MOST_HALVINGS = cython.declare(cython.int, 100)
 _ROOT_HALF = cython.declare(cython.double, 0.5**0.5)
-_NUMBERS = cython.declare(cython.double[3], [0, 1, -1])
+_NUMBERS = cython.declare(cython.double[2], [0, 1])
 _UNIT = cython.declare(cython.int[1], [1])
 
 
@@ -32,12 +35,10 @@ class Lanczos:
 
     _orders: Indices
     _seed: Vector
-    _basis: Vector
-    _work: Vector
+    _vectors: Vector
+    _shifted: Vector
     _diagonal: Vector  # of the tridiagonal matrix
     _beside: Vector
-    _values: Vector
-    _spare: Vector
     _inverted: cython.bint
 
     def __init__(self, orders: Integers) -> None:
@@ -45,13 +46,13 @@ class Lanczos:
         n = int(orders.max())
         # Any fixed vector will do that has no structure in common with the data.
         self._seed = np.sin(np.arange(1.0, n + 1) ** 2)
-        self._basis, self._work = np.empty((_SMALL + _MOST_STEPS) * n), np.empty(n)
-        self._diagonal, self._beside, self._values, self._spare = np.empty((4, _MOST_STEPS))
+        self._vectors, self._shifted = np.empty(4 * n), np.empty(min(n, _SMALL) ** 2)
+        self._diagonal, self._beside = np.zeros((2, _MOST_STEPS + 1))
 
     def smallest(
         self, square: Vector, packed: Vector, factor: Vector, inverted: cython.bint
     ) -> float:
-        """To about three digits of max(1, itself). A is in the upper triangle of `square`."""
+        """To about three digits near -1 and 0, and two elsewhere. `square` is A's upper half."""
         self._inverted = inverted
         least: cython.double = 1e300
         at: Size = 0
@@ -74,7 +75,7 @@ class Lanczos:
     @cython.exceptval(check=False)
     def _exceeds(self, a: Entries, b: Entries, n: cython.int, bound: cython.double) -> cython.bint:
         """Whether A - bound·B is definite. Among many blocks that is so for most, and cheap."""
-        shifted: Entries = cython.address(self._basis[0])
+        shifted: Entries = cython.address(self._shifted[0])
         failure: cython.int = 0
         i: Size
         j: Size
@@ -89,49 +90,46 @@ class Lanczos:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _of(self, a: Entries, factor: Entries, n: cython.int) -> cython.double:
-        basis: Entries = cython.address(self._basis[0])
+        """The extreme Ritz values need no more than the three-term recurrence."""
+        size: cython.p_int = cython.address(n)
+        last: Entries = cython.address(self._vectors[0])
+        new: Entries = last + n
+        work: Entries = new + n
+        estimates = cython.declare(cython.double[3], [1e300, 1e300, 1e300])  # the latest first
+        length: cython.double = 0
         i: Size
         for i in range(n):
-            basis[i] = self._seed[i]
-        _normalise(basis, n)
-        estimate: cython.double = 1e300
+            last[i], new[i] = 0, self._seed[i]
+        _normalise(new, n)
         steps: cython.int
-        for steps in range(1, min(n, _MOST_STEPS) + 1):
-            self._extend(a, factor, n, steps)
-            length: cython.double = _normalise(basis + steps * n, n)
-            self._beside[steps - 1] = length
-            if steps == n or not length > 1e-9 * (1 + fabs(self._diagonal[0])):
-                return self._smallest_ritz_value(steps)
-            if steps % _CHECK_EVERY == 0 and n > 3 * _CHECK_EVERY:
-                previous: cython.double = estimate
-                estimate = self._smallest_ritz_value(steps)
+        for steps in range(1, _MOST_STEPS + 1):
+            last, new = new, last
+            self._multiply(work, a, factor, last, size)
+            height: cython.double = ddot(size, work, _UNIT, last, _UNIT)
+            for i in range(n):
+                new[i] = work[i] - height * last[i] - length * new[i]
+            length = _normalise(new, n)
+            self._diagonal[steps - 1], self._beside[steps] = height, length
+            if not length > 1e-9 * (1 + fabs(self._diagonal[0])) or steps == n <= _EXACT:
+                return self._smallest_ritz_value(steps, estimates[0])
+            if steps % 2 == 0 and steps >= 4 and n > _EXACT:
+                estimates[1], estimates[2] = estimates[0], estimates[1]
+                estimates[0] = self._smallest_ritz_value(steps, estimates[1])
                 # Ritz values come from above, so the last change is taken once more.
-                if previous - estimate < _SETTLED * max(1, fabs(estimate)):
-                    return 2 * estimate - previous
-        return estimate - _SETTLED * max(1, fabs(estimate))
+                if estimates[2] - estimates[0] < _tolerance(estimates[0]):
+                    return 2 * estimates[0] - estimates[2]
+        return estimates[0] - _tolerance(estimates[0])
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _extend(self, a: Entries, factor: Entries, n: cython.int, steps: cython.int) -> cython.void:
-        """Applies the matrix to the last basis vector, and removes the basis from the result."""
-        basis: Entries = cython.address(self._basis[0])
-        work: Entries = cython.address(self._work[0])
-        overlaps: Entries = cython.address(self._spare[0])
-        new: Entries = basis + steps * n
-        size: cython.p_int = cython.address(n)
-        count: cython.p_int = cython.address(steps)
-        one: Entries = _NUMBERS + 1
-        i: Size
-        for i in range(n):
-            work[i] = new[i - n]
-        self._whiten("N", factor, size, work)
-        dsymv("U", size, one, a, size, work, _UNIT, _NUMBERS, new, _UNIT)
-        self._whiten("T", factor, size, new)
-        self._diagonal[steps - 1] = 0
-        for _ in range(2):
-            dgemv("T", size, count, one, basis, size, new, _UNIT, _NUMBERS, overlaps, _UNIT)
-            dgemv("N", size, count, _NUMBERS + 2, basis, size, overlaps, _UNIT, one, new, _UNIT)
-            self._diagonal[steps - 1] += overlaps[steps - 1]
+    def _multiply(
+        self, out: Entries, a: Entries, c: Entries, v: Entries, n: cython.p_int
+    ) -> cython.void:
+        inner: Entries = out + n[0]
+        dcopy(n, v, _UNIT, inner, _UNIT)
+        self._whiten("N", c, n, inner)
+        dsymv("U", n, _NUMBERS + 1, a, n, inner, _UNIT, _NUMBERS, out, _UNIT)
+        self._whiten("T", c, n, out)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -143,16 +141,33 @@ class Lanczos:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _smallest_ritz_value(self, steps: cython.int) -> cython.double:
-        failure: cython.int = 0
+    def _smallest_ritz_value(self, steps: cython.int, above: cython.double) -> cython.double:
+        """From below, by bisection inside Gershgorin's bound."""
+        diagonal: Entries = cython.address(self._diagonal[0])
+        beside: Entries = cython.address(self._beside[0])
+        below: cython.double = diagonal[0]
         i: Size
         for i in range(steps):
-            self._values[i], self._spare[i] = self._diagonal[i], self._beside[i]
-        values: Entries = cython.address(self._values[0])
-        dsterf(
-            cython.address(steps), values, cython.address(self._spare[0]), cython.address(failure)
-        )
-        return values[0]
+            below = min(below, diagonal[i] - beside[i] - beside[i + 1] * (i + 1 < steps))
+            above = min(above, diagonal[i])
+        for _ in range(_MOST_HALVINGS):
+            if not above - below > _RESOLUTION * max(1, fabs(above)):
+                break
+            middle: cython.double = (above + below) / 2
+            pivot: cython.double = 1
+            for i in range(steps):
+                pivot = diagonal[i] - middle - beside[i] * beside[i] / pivot
+                if not pivot > 0:
+                    break
+            above, below = (above, middle) if pivot > 0 else (middle, below)
+        return below
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _tolerance(value: cython.double) -> cython.double:
+    """A step goes nearest to the boundary where that is a whole step away."""
+    return _SETTLED * max(1, fabs(value)) + _SLACK * min(fabs(value + 1), fabs(value))
 
 
 @cython.cfunc

@@ -32,7 +32,7 @@ class _Apart:
 class BlockData:
     def __init__(self, matrices: Matrices, cone: SemidefiniteBatch) -> None:
         self._scaling = cone.scaling
-        orders, sizes = cone.blocks.orders[matrices.blocks], np.diff(matrices.starts)
+        orders, sizes = cone.blocks.orders[matrices.blocks], matrices.sizes
         apart = (matrices.rank_one >= 0) & (sizes > _LEAST_ENTRIES + _DENSE * orders * orders)
         apart &= (np.bincount(matrices.blocks, apart) == 1)[matrices.blocks]
         self.whole = PackedMap(matrices, np.arange(len(apart)), matrices.items)

@@ -44,7 +44,7 @@ _UNIT = cython.declare(cython.int[1], [1])
 def _choose_ways(matrices: Matrices, orders: Integers) -> tuple[Integers, float]:
     """A way for each matrix, and the predicted nanoseconds of them all."""
     blocks, widths = matrices.blocks, matrices.widths
-    n, sizes = orders[blocks].astype(float), np.diff(matrices.starts).astype(float)
+    n, sizes = orders[blocks].astype(float), matrices.sizes.astype(float)
     later = matrices.starts[matrices.block_starts[blocks + 1]] - matrices.starts[: len(blocks)]
     columns = np.where(matrices.rank_one < 0, sizes, np.sqrt(2 * sizes))
     factors = sizes + 2 * n * np.minimum(
@@ -98,7 +98,7 @@ class Gram:
         self.ways, self.cost = _choose_ways(matrices, orders)
         n = orders[matrices.blocks]
         pair = matrices.pivots, matrices.others
-        self.places = np.minimum(*pair) + np.repeat(n, np.diff(matrices.starts)) * np.maximum(*pair)
+        self.places = np.minimum(*pair) + np.repeat(n, matrices.sizes) * np.maximum(*pair)
         self.slots, self.row = np.zeros(orders.max(), dtype=np.int32), np.empty(len(n))
         self.left, self.right = np.empty((2, 2 * (n * matrices.widths).max(initial=0)))
         self.square = np.empty(int(orders.max()) ** 2)

@@ -6,11 +6,12 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import fabs
 
-from convexdsl.cones.semidefinite import positions
 from convexdsl.program import Floats, Integers
+from convexdsl_ipm.semidefinite.entries import Terms
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
+Offsets: Any = cython.typedef(cython.longlong[::1])
 
 
 class Matrices:
@@ -19,21 +20,21 @@ class Matrices:
     B = Σ weights[k]·(eᵣeₛ' + eₛeᵣ') over its entries k, with r = pivots[k] and s = others[k].
     """
 
-    def __init__(self, data: Any, packed_starts: Integers, largest_order: int) -> None:
-        """`data` is in CSR form, with a row for each item and a column for each packed entry."""
-        owners = np.repeat(np.arange(len(packed_starts) - 1), np.diff(packed_starts))[data.indices]
-        items = np.repeat(np.arange(data.shape[0], dtype=np.int32), np.diff(data.indptr))
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(items, prepend=-1))
-        sizes = np.diff(firsts, append=data.nnz)
-        ranking = np.lexsort((-sizes, owners[firsts]))
-        firsts, sizes = firsts[ranking], sizes[ranking]
-        self.items, self.blocks = items[firsts], owners[firsts]
+    def __init__(
+        self, data: Terms, width: int, packed_starts: Integers, largest_order: int
+    ) -> None:
+        """`data` has a place for each packed entry, and a column for each of `width` items."""
+        owners, items, blocks, sizes = _group(data, width, packed_starts)
+        ranking = np.lexsort((-sizes, blocks))
+        self.items, self.blocks, self.sizes = items[ranking], blocks[ranking], sizes[ranking]
         self.block_starts = self.blocks.searchsorted(np.arange(len(packed_starts))).astype(np.int32)
-        self.starts = np.concatenate([[0], np.cumsum(sizes)], dtype=np.int32)
-        entries = np.arange(data.nnz) + np.repeat(firsts + sizes - self.starts[1:], sizes)
-        self.places, self.values = data.indices[entries], data.data[entries]  # when packed
-        self.pivots, self.others = positions(self.places - packed_starts[owners[entries]])
-        self.weights = self.values * np.where(self.pivots == self.others, 0.5, 0.5**0.5)
+        self.starts = np.zeros(len(sizes) + 1, dtype=np.int32)
+        self.sizes.cumsum(out=self.starts[1:])
+        cursors = np.empty_like(sizes)
+        cursors[ranking] = self.starts[: len(sizes)]
+        self.places, self.pivots, self.others = np.empty((3, len(owners)), dtype=np.int32)
+        self.values, self.weights = np.empty((2, len(owners)))  # packed, and as above
+        _spread(self, data, owners, cursors, packed_starts)
         # How many distinct pivots each has; and for one of rank one, its largest diagonal entry.
         self.widths = _cover(
             self.starts, self.pivots, self.others, np.zeros(largest_order, np.int32)
@@ -86,6 +87,56 @@ class PackedMap:
             for k in range(self._firsts[i], self._ends[i]):
                 even, odd = odd, even + self._values[k] * packed[self._places[k]]
             items[self._items[i]] += factor * (even + odd)
+
+
+@cython.cfunc
+def _group(data: Any, width: cython.int, packed_starts: Offsets) -> Any:
+    """The matrix of each number, and each matrix's item, block and size."""
+    places: Indices = data.places
+    columns: Indices = data.columns
+    latest: Indices = np.full(width, -1, dtype=np.int32)  # matrix of each item
+    most = min(places.shape[0], width * (packed_starts.shape[0] - 1))
+    owned, result = np.empty(places.shape[0], np.int32), np.zeros((3, most), np.int32)
+    owners: Indices = owned
+    found: cython.int[:, ::1] = result
+    count: cython.int = 0
+    block: cython.int = 0
+    k: cython.Py_ssize_t
+    for k in range(places.shape[0]):
+        while places[k] >= packed_starts[block + 1]:
+            block += 1
+        item: cython.int = columns[k]
+        if latest[item] < 0 or found[1, latest[item]] != block:
+            latest[item], found[0, count], found[1, count] = count, item, block
+            count += 1
+        owners[k] = latest[item]
+        found[2, owners[k]] += 1
+    return owned, *result[:, :count]
+
+
+@cython.cfunc
+def _spread(to: Any, data: Any, owners: Indices, cursors: Indices, packed_starts: Offsets) -> Any:
+    given_places: Indices = data.places
+    given_values: Vector = data.values
+    places: Indices = to.places
+    pivots: Indices = to.pivots
+    others: Indices = to.others
+    values: Vector = to.values
+    weights: Vector = to.weights
+    block: cython.int = 0
+    row: cython.int = 0
+    first: cython.Py_ssize_t = 0  # the place at which the row starts
+    k: cython.Py_ssize_t
+    for k in range(owners.shape[0]):
+        while given_places[k] > first + row:
+            first, row = first + row + 1, row + 1
+            if first == packed_starts[block + 1]:
+                block, row = block + 1, 0
+        at: cython.int = cursors[owners[k]]
+        cursors[owners[k]] += 1
+        places[at], pivots[at], others[at] = given_places[k], row, given_places[k] - first
+        values[at] = given_values[k]
+        weights[at] = values[at] * (0.5 if others[at] == row else 0.5**0.5)
 
 
 @cython.cfunc

@@ -5,7 +5,6 @@ that the blocks touch. The blocks add sign·B'KB to the matrix.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +18,8 @@ from convexdsl_ipm.kkt.matrices import Matrices
 from convexdsl_ipm.kkt.placement import Footprint
 from convexdsl_ipm.memory import require
 from convexdsl_ipm.point import Point, Residual
+from convexdsl_ipm.semidefinite.entries import Terms, terms
 from convexdsl_ipm.vectors import combine, gather_scaled, rescale
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _LISTED_BYTES = 90  # for each entry of a complement that goes to the sparse solver
 _FILL = 5  # a guess at how much more the blocks' complements cost together than apart
@@ -37,20 +34,21 @@ class _Eliminated:
     def __init__(
         self,
         cone: SemidefiniteBatch,
-        data: "csr_array",
-        first_item: int,
+        data: Terms,
+        span: slice,
         sign: int,
         dropped: Integers,
     ) -> None:
-        """`data` is B': a row for each item from the first, and a column for each packed entry."""
+        """`data` is B: a place for each packed entry, and a column for each item of the span."""
         blocks = cone.blocks
         self._cone, self._scaling, self._pairs = cone, cone.scaling, cone.pairs
-        self._span, self._dropped = slice(first_item, first_item + data.shape[0]), dropped
-        matrices = Matrices(data, blocks.packed_starts, blocks.orders.max())
+        self._span, self._dropped = span, dropped
+        matrices = Matrices(data, span.stop - span.start, blocks.packed_starts, blocks.orders.max())
         self._gram, self._data = Gram(matrices, blocks.orders), BlockData(matrices, cone)
         cone.split = self._data.split
-        self._members, self._counts = first_item + matrices.items, np.diff(matrices.block_starts)
-        self.items, labels = np.unique(self._members, return_inverse=True)
+        self._members, self._counts = span.start + matrices.items, np.diff(matrices.block_starts)
+        self.items = np.bincount(self._members).nonzero()[0].astype(np.int32)
+        labels = self.items.searchsorted(self._members)
         self.sign, self.packed_size, self._labels = sign, cone.size, labels.astype(np.int32)
         self._work, self._image = np.empty((2, cone.size))
 
@@ -156,8 +154,9 @@ class _Eliminated:
 class MatrixInequalities(_Eliminated):
     """U is the slack, B is the blocks' rows of A, and the complement falls on the columns."""
 
-    def __init__(self, cone: SemidefiniteBatch, rows: "csr_array", row_items: Integers) -> None:
-        super().__init__(cone, rows.T.tocsr(), 0, 1, row_items)
+    def __init__(self, cone: SemidefiniteBatch, program: Program, rows: Integers) -> None:
+        data = terms(program.matrix, rows)
+        super().__init__(cone, data, slice(0, program.columns), 1, program.columns + rows)
 
     def _read_base(self, out: Floats, residual: Residual) -> None:
         rescale(out, 1, residual.pairs[self._pairs])
@@ -175,12 +174,17 @@ class MatrixVariables(_Eliminated):
         columns: Integers,
         factors: Floats,
     ) -> None:
-        uses = program.matrix.T.tocsr()[columns]
-        uses.data /= np.repeat(factors, np.diff(uses.indptr))
-        uses.data[uses.indices == np.repeat(rows, np.diff(uses.indptr))] = 0
-        uses.eliminate_zeros()
-        dropped = np.concatenate([program.columns + rows, columns])
-        super().__init__(cone, uses.T.tocsr(), program.columns, -1, dropped)
+        place_of, others = np.full(program.columns, -1, np.int32), np.ones(program.rows, bool)
+        place_of[columns], others[rows] = np.arange(len(columns)), False
+        users = others.nonzero()[0].astype(np.int32)
+        found = terms(program.matrix, users)
+        places = place_of[found.columns]
+        own = places.argsort(kind="stable")[np.count_nonzero(places < 0) :]
+        data = Terms(
+            places[own], users[found.places[own]], found.values[own] / factors[places[own]]
+        )
+        span = slice(program.columns, program.columns + program.rows)
+        super().__init__(cone, data, span, -1, np.concatenate([span.start + rows, columns]))
         self._columns, self._inverses = columns, 1 / factors
 
     def _read_base(self, out: Floats, residual: Residual) -> None:

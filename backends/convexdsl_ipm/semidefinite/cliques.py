@@ -43,25 +43,33 @@ class Uses(NamedTuple):
     unknowns: Any
 
 
-def cover(graph: Graph, uses: Uses, overlap: bool) -> Cliques:
-    """Without `overlap` the cliques are the connected components."""
+def cover(graph: Graph, uses: Uses | None) -> Cliques:
+    """Without `uses` the cliques are the connected components."""
     size = len(graph.start) - 1
-    none = np.zeros(max(size, len(graph.neighbours)), dtype=np.uint8)
-    order = minimum_degree(graph, none[:size], none, max(16, int(10 * size**0.5)), by_fill=True)
+    order = np.arange(size, dtype=np.int32)
+    if uses:
+        none = np.zeros(max(size, len(graph.neighbours)), dtype=np.uint8)
+        order = minimum_degree(graph, none[:size], none, max(16, int(10 * size**0.5)), by_fill=True)
     order, parent, count = elimination_tree(graph.start, graph.neighbours, order)
-    place = inverse(order)
+    tops = _cheapest_cuts(order, parent, count, uses) if uses else _tops(parent, count, 0)
+    return _members(graph, order, parent, count, tops)
+
+
+def _cheapest_cuts(order: Integers, parent: Integers, count: Integers, uses: Uses) -> Integers:
+    size, place = len(order), inverse(order)
     owners = np.minimum(place[uses.rows], place[uses.columns])
 
     def costs(tops: Integers) -> Floats:
         return _costs(tops, parent, count, distinct(tops[owners], uses.unknowns, size))
 
-    best = roots = _tops(parent, count, 0)
+    best = roots = last = _tops(parent, count, 0)
     least = _GAIN * np.bincount(roots, costs(roots), size)
-    for rate in _RATES if overlap else ():
+    for rate in _RATES:
         tops = _tops(parent, count, rate)
-        total = np.bincount(roots, costs(tops), size)
-        best, least = np.where((total < least)[roots], tops, best), np.minimum(total, least)
-    return _members(graph, order, parent, count, best)
+        if (tops != last).any():
+            total = np.bincount(roots, costs(last := tops), size)
+            best, least = np.where((total < least)[roots], tops, best), np.minimum(total, least)
+    return best
 
 
 @cython.cfunc

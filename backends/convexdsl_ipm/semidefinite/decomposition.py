@@ -16,11 +16,12 @@ import numpy as np
 
 from convexdsl import ragged
 from convexdsl.backend import Reformulation
+from convexdsl.compressing import Triplets, compress
 from convexdsl.cones import RotatedSecondOrder, Semidefinite
 from convexdsl.cones.semidefinite import pack, place, positions, unpack
 from convexdsl.program import ConvexSet, Floats, Program
 from convexdsl.ragged import Indices
-from convexdsl.sparse import canonical, sparse_matrix
+from convexdsl.sparse import sparse_matrix
 from convexdsl_ipm.cones.costs import cone_cost
 from convexdsl_ipm.linalg.graph import adjacency
 from convexdsl_ipm.semidefinite.cliques import Cliques, Uses, cover
@@ -30,10 +31,14 @@ from convexdsl_ipm.semidefinite.entries import (
     Mask,
     has_blocks,
     require_room,
+    terms,
     with_free_columns,
 )
 
 _MOST_DENSITY = 0.7  # a fuller pattern is left whole
+_WORTH_OVERLAP = (
+    1.2e6  # nanoseconds in an iteration, below which completing costs more than it saves
+)
 _GAIN = 0.9  # of the work on the cones, above which the rewriting is not worth its own
 
 
@@ -42,10 +47,16 @@ def decompose(program: Program, overlap: bool) -> Reformulation:
     if not has_blocks(program):
         return Reformulation.identity(program)
     pattern = _Pattern(program)
-    cliques, orders = pattern.cliques(overlap), pattern.entries.orders
+    orders = pattern.entries.orders
+    has_small = orders.min() <= 2
+    if not (has_small or pattern.sparse.any()):
+        require_room(orders)
+        return Reformulation.identity(program)
+    cost = cone_cost(orders).sum()
+    cliques = pattern.cliques(overlap and cost > _WORTH_OVERLAP)
     pieces = np.bincount(cliques.cliques)
     require_room(pieces)
-    if orders.min() > 2 and cone_cost(pieces[pieces > 2]).sum() > _GAIN * cone_cost(orders).sum():
+    if not has_small and cone_cost(pieces[pieces > 2]).sum() > _GAIN * cost:
         return Reformulation.identity(program)
     parts = _Decomposition(program, pattern, cliques)
     return Reformulation(
@@ -61,24 +72,12 @@ class _Pattern:
 
     def __init__(self, program: Program) -> None:
         self.entries = entries = Entries(program)
+        self.absent, self.is_open, counts = entries.absent()
+        self.sparse = counts > (1 - _MOST_DENSITY) * entries.sizes
         self.first_entries, self.first_vertices = map(
             ragged.starts, (entries.sizes, entries.orders)
         )
         self.vertex_blocks = ragged.owners(entries.orders)
-        uses = np.bincount(program.matrix.indices, minlength=program.columns)
-        columns = entries.plain_columns
-        zero, unused = (
-            (entries.counts == 0) & (program.offset[entries.rows] == 0),
-            np.zeros(len(entries.rows), dtype=bool),
-        )
-        unused[entries.plain] = (uses[columns] == 1) & (program.cost[columns] == 0)
-        vertices = np.arange(len(self.vertex_blocks))
-        self._diagonal = self.entry(vertices, vertices)
-        zero[self._diagonal] = unused[self._diagonal] = False
-        zeros, opens = (ragged.totals(mask, entries.sizes) for mask in (zero, unused))
-        self.is_open = opens > zeros
-        self._sparse = np.maximum(zeros, opens) > (1 - _MOST_DENSITY) * entries.sizes
-        self.absent = np.where(self.is_open[entries.blocks], unused, zero)
         self._program = program
 
     def entry(self, rows: Indices, columns: Indices) -> Indices:
@@ -89,10 +88,10 @@ class _Pattern:
 
     def cliques(self, overlap: bool) -> Cliques:
         """Those of the sparse blocks, then one for each of the others."""
-        sparse = self._sparse[self.vertex_blocks]
+        sparse = self.sparse[self.vertex_blocks]
         whole = np.flatnonzero(~sparse)
-        numbers = (np.cumsum(~self._sparse) - 1)[self.vertex_blocks[whole]]
-        rest = Cliques(numbers, whole, sparse[whole], np.full(np.count_nonzero(~self._sparse), -1))
+        numbers = (np.cumsum(~self.sparse) - 1)[self.vertex_blocks[whole]]
+        rest = Cliques(numbers, whole, sparse[whole], np.full(np.count_nonzero(~self.sparse), -1))
         if not sparse.any():
             return rest
         found = self._cover(sparse, overlap)
@@ -101,23 +100,26 @@ class _Pattern:
 
     def _cover(self, sparse: Mask, overlap: bool) -> Cliques:
         vertices, numbers = np.flatnonzero(sparse), np.cumsum(sparse) - 1
-        present = np.flatnonzero(self._sparse[self.entries.blocks] & ~self.absent)
-        blocks = self.entries.blocks[present]
+        present = np.flatnonzero(self.sparse.repeat(self.entries.sizes) & ~self.absent)
+        blocks = self.first_entries.searchsorted(present, "right") - 1
         firsts = numbers[self.first_vertices[blocks]]
         rows, columns = (firsts + ends for ends in positions(present - self.first_entries[blocks]))
         triangle = sparse_matrix(
             columns, rows, (rows > columns).astype(float), (len(vertices),) * 2
         )
-        places, unknowns = self._unknowns(present, self.is_open[blocks])
-        uses = Uses(rows[places], columns[places], unknowns)
-        found = cover(adjacency(triangle.indptr, triangle.indices), uses, overlap)
+
+        uses = None
+        if overlap:
+            places, unknowns = self._unknowns(present, self.is_open[blocks])
+            uses = Uses(rows[places], columns[places], unknowns)
+        found = cover(adjacency(triangle.indptr, triangle.indices), uses)
         return found._replace(vertices=vertices[found.vertices])
 
     def _unknowns(self, present: Indices, in_open: Mask) -> tuple[Indices, Indices]:
         """An entry brings its columns into the complement of an inequality, and the rows that
         touch it into that of a variable. Returns places in `present`, and those columns or rows."""
         entries = self.entries
-        places, columns = entries.matrix[present].tocoo().coords
+        places, columns, _ = terms(self._program.matrix, entries.rows[present])
         if not in_open.any():
             return places, columns
         plain = np.isin(present, entries.plain, kind="table")
@@ -149,7 +151,7 @@ class _Decomposition:
         keys = owners << 32 | sources
         children = np.flatnonzero(moved)
         parents = keys.searchsorted(cliques.parents[owners[children]] << 32 | sources[children])
-        self._open = pattern.absent & pattern.is_open[pattern.entries.blocks]
+        self._open = pattern.absent & pattern.is_open.repeat(pattern.entries.sizes)
         self._open[sources] = False
 
         outside = np.flatnonzero(pattern.entries.outside)
@@ -157,8 +159,8 @@ class _Decomposition:
         height = len(outside) + len(rows)
         old = np.concatenate([outside, pattern.entries.rows[sources[~moved]]])
         new = np.concatenate([outside_rows, rows[~moved]])
-        self._selection = sparse_matrix(new, old, np.ones(len(new)), (height, program.rows))
-        self.program = self._build(rows[children], rows[parents])
+        self._old, self._new = old, new  # an open block's row may have several new ones
+        self.program = self._build(height, rows[children], rows[parents])
 
     def _new_rows(self, others: int, orders: Indices, within: Indices) -> tuple[Indices, Indices]:
         """Of the rows outside the blocks, and of the cliques' entries. They run: linear rows,
@@ -174,23 +176,24 @@ class _Decomposition:
         outside[linear:] += np.count_nonzero(orders == 1)
         return outside, rows
 
-    def _build(self, child_rows: Indices, parent_rows: Indices) -> Program:
+    def _build(self, height: int, child_rows: Indices, parent_rows: Indices) -> Program:
         program, orders, count = self._original, self._orders, len(child_rows)
         wide = with_free_columns(program, count)
-        transfers = sparse_matrix(
+        kept = Triplets(*terms(program.matrix, self._old), places=self._new)
+        transfers = Triplets(
             np.concatenate([child_rows, parent_rows]),
             program.columns + np.tile(np.arange(count), 2),
             np.repeat([1.0, -1.0], count),
-            (self._selection.shape[0], wide.columns),
         )
-        offset = self._selection @ program.offset
+        offset = np.zeros(height)
+        offset[self._new] = program.offset[self._old]
         scalars = slice(program.linear_rows, program.linear_rows + np.count_nonzero(orders == 1))
         floors, offset[scalars] = -offset[scalars], 0
         sets: list[ConvexSet] = [s for s in program.sets if not isinstance(s, Semidefinite)]
         small = RotatedSecondOrder(orders[orders == 2] + 1), Semidefinite(orders[orders > 2])
         return replace(
             wide,
-            matrix=canonical(self._selection @ wide.matrix + transfers),
+            matrix=compress([kept, transfers], (height, wide.columns)),
             offset=offset,
             row_lower=np.append(program.row_lower, floors),
             row_upper=np.append(program.row_upper, np.full(len(floors), np.inf)),
@@ -198,7 +201,7 @@ class _Decomposition:
         )
 
     def multipliers(self, y: Floats) -> Floats:
-        y = self._selection.T @ y
+        y = np.bincount(self._old, y[self._new], self._original.rows)
         self._complete(y, ~self._pattern.is_open)
         return y
 
@@ -207,12 +210,13 @@ class _Decomposition:
         program, entries = self._original, self._pattern.entries
         x = x[: program.columns].copy()
         if self._open.any():
-            rows, firsts = entries.rows[self._open], entries.matrix.indptr[:-1][self._open]
+            rows = entries.rows[self._open]
+            _, columns, factors = terms(program.matrix, rows)
             values = program.matrix @ x + offset_weight * program.offset
             values[rows] = 0
             self._complete(values, self._pattern.is_open)
             wanted = values[rows] - offset_weight * program.offset[rows]
-            x[entries.matrix.indices[firsts]] = wanted / entries.matrix.data[firsts]
+            x[columns] = wanted / factors
         return x
 
     def _complete(self, values: Floats, blocks: Mask) -> None:

@@ -6,73 +6,57 @@ that lives nowhere else in a block: any other entry gets a new column, linked to
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from convexdsl.backend import Reformulation
 from convexdsl.program import Floats, Program
-from convexdsl.ragged import Indices
 from convexdsl.sparse import canonical, sparse_matrix
 from convexdsl_ipm.semidefinite.definitions import definitions, substitute
-from convexdsl_ipm.semidefinite.entries import Entries, Mask, has_blocks, with_free_columns
+from convexdsl_ipm.semidefinite.entries import Entries, Mask, has_blocks, terms, with_free_columns
 
 _GAIN = 0.8  # a rewriting must shrink the complement's order to this share
-
-
-class _Orders(NamedTuple):
-    """Of each block's complement, on either side."""
-
-    as_inequality: Indices
-    as_variable: Indices
-    links: Indices
-    homes: Indices  # the block in which each column is a plain entry, if it is in no other; or -1
 
 
 def choose_sides(program: Program) -> Reformulation:
     way = Reformulation.identity(program)
     if not has_blocks(program) or not len((entries := Entries(program)).plain):
         return way
-    orders = _orders(program, entries)
-    rows, columns, left = definitions(program, entries, orders.homes, orders.as_inequality)
-    smaller = left < _GAIN * np.minimum(orders.as_inequality, orders.as_variable)
-    if (chosen := smaller[orders.homes[columns]]).any():
-        way = substitute(program, rows[chosen], columns[chosen])
-        entries = Entries(way.program)
-        orders = _orders(way.program, entries)
-    variables = orders.as_variable < np.where(orders.links, _GAIN, 1) * orders.as_inequality
+    sides = entries.sides()
+    if (program.row_lower == program.row_upper).any():
+        rows, columns, left = definitions(program, entries, sides.homes, sides.as_inequality)
+        smaller = left < _GAIN * np.minimum(sides.as_inequality, sides.as_variable)
+        if (chosen := smaller[sides.homes[columns]]).any():
+            way = substitute(program, rows[chosen], columns[chosen])
+            entries = Entries(way.program)
+            sides = entries.sides()
+    variables = sides.as_variable < np.where(sides.links, _GAIN, 1) * sides.as_inequality
+    links = sides.links[variables].sum()
     # Blocks that share their columns share one complement as inequalities, but not their links.
-    columns = np.bincount(entries.matrix.indices[variables[entries.users]])
-    if 0 < orders.links[variables].sum() < _GAIN * np.count_nonzero(columns):
+    if links and links < _GAIN * np.count_nonzero(_touched(way.program, entries, variables)):
         way = way.then(_link(way.program, entries, variables))
     return way
 
 
-def matrix_variables(program: Program, entries: Entries) -> Mask:
+def matrix_variables(entries: Entries) -> Mask:
     """The blocks that are matrix variables as they stand, and cheaper so."""
     if len(entries.plain) < entries.sizes.min():
         return np.zeros(len(entries.sizes), dtype=bool)
-    orders = _orders(program, entries)
-    return (orders.links == 0) & (orders.as_variable < orders.as_inequality)
+    sides = entries.sides()
+    return (sides.links == 0) & (sides.as_variable < sides.as_inequality)
 
 
-def _orders(program: Program, entries: Entries) -> _Orders:
-    columns = entries.matrix.indices
-    homes = np.full(program.columns, -1)
-    homes[entries.plain_columns] = entries.blocks[entries.plain]
-    homes[columns[homes[columns] != entries.users]] = -1
-    links = entries.sizes - entries.tally(homes[homes >= 0])
-    others = program.matrix[entries.outside].tocoo()
-    touched = homes[others.col]
-    touching = entries.distinct(touched[touched >= 0], others.row[touched >= 0])
-    return _Orders(entries.distinct(entries.users, columns), links + touching, links, homes)
+def _touched(program: Program, entries: Entries, blocks: Mask) -> Mask:
+    """The columns that these blocks use."""
+    used = terms(program.matrix, entries.rows[blocks.repeat(entries.sizes)]).columns
+    return np.bincount(used, minlength=program.columns) > 0
 
 
 def _link(program: Program, entries: Entries, variables: Mask) -> Reformulation:
     """A column that only these blocks use stays in one of its plain entries."""
     homes = np.full(program.columns, -1)
     homes[entries.plain_columns] = entries.plain
-    homes[entries.matrix.indices[~variables[entries.users]]] = -1
+    homes[_touched(program, entries, ~variables)] = -1
     moves = variables[entries.blocks]
     moves[homes[homes >= 0]] = False
     moved, linear, columns = entries.rows[moves], program.linear_rows, program.columns
