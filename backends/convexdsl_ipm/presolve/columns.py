@@ -13,6 +13,7 @@ from convexdsl_ipm.presolve.workspace import Workspace
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
+GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 Flags: Any = cython.typedef(cython.uchar[::1])
 
 PLAIN = cython.declare(cython.int, layout.PLAIN)
@@ -24,7 +25,7 @@ SLACKS_PER_ROW = cython.declare(cython.int, 4)
 
 def lone_columns(lines: Layout) -> int:
     """Counts the plain columns with at most one entry, from the rows' entries."""
-    crossing: cython.const[cython.int][::1] = lines.crossing
+    crossing: GivenIndices = lines.crossing
     roles: Flags = lines.roles
     seen: Flags = np.zeros(roles.shape[0], np.uint8)  # one bit for once, and one for twice
     entry: cython.Py_ssize_t
