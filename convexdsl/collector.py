@@ -20,7 +20,9 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
-            if gc.get_count()[0] > _MANY_OBJECTS:
+            # A full search that the imports have made due takes longer than most solves.
+            new, _, rounds = gc.get_count()
+            if new > _MANY_OBJECTS or rounds >= gc.get_threshold()[2]:
                 _age_unsearched()
             gc.enable()
 

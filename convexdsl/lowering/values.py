@@ -1,5 +1,6 @@
 """A model's parameters, sets and tables, each worked out when it is first needed."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
@@ -12,6 +13,7 @@ import numpy as np
 
 from convexdsl import data, model
 from convexdsl.errors import ModelError
+from convexdsl.heap import prefer_huge_pages
 from convexdsl.lowering import algebra, attributes, sets, sources, supplied, tables
 from convexdsl.lowering.arrays import (
     Axes,
@@ -30,6 +32,8 @@ from convexdsl.lowering.labelled import Labelled
 from convexdsl.lowering.snapshots import Snapshot, Watch, snapshot
 
 T = TypeVar("T")
+
+_LARGE_FILE_BYTES = 1 << 20
 
 
 class MissingValue(ModelError):
@@ -163,6 +167,8 @@ class Values:
         """Of a file that is about to be read."""
         path = sources.path_of(load, self.model.source)
         self._versions.setdefault(path, sources.version(path))
+        if os.path.isfile(path) and os.path.getsize(path) > _LARGE_FILE_BYTES:
+            prefer_huge_pages()
         return path
 
     def table(self, name: str) -> data.Table:
