@@ -91,27 +91,8 @@ def add_and_peak(u: Vector, b: cython.double, v: Vector) -> float:
     return largest
 
 
-def gather(out: Vector, source: Vector, places: Indices) -> None:
-    i: cython.Py_ssize_t
-    for i in range(places.shape[0]):
-        out[i] = source[places[i]]
-
-
-def scatter(out: Vector, source: Vector, places: Indices) -> None:
-    i: cython.Py_ssize_t
-    for i in range(places.shape[0]):
-        out[places[i]] = source[i]
-
-
 def gather_scaled(out: Vector, source: Vector, places: Indices, factors: Vector) -> None:
     """out = factors · source[places]"""
     i: cython.Py_ssize_t
     for i in range(places.shape[0]):
         out[i] = factors[i] * source[places[i]]
-
-
-def scatter_add(out: Vector, source: Vector, places: Indices, factors: Vector) -> None:
-    """out[places] += factors · source, where places may repeat"""
-    i: cython.Py_ssize_t
-    for i in range(places.shape[0]):
-        out[places[i]] += factors[i] * source[i]
