@@ -34,10 +34,13 @@ FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-f
 # instructions, each is built again for them, and convexdsl/processor.py chooses at import.
 VECTORISED = {"convexdsl_ipm.linalg.factor", "convexdsl_ipm.linalg.substitution"}
 VECTOR_OPTIONS = [
-    ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-ffp-contract=fast"],
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-ffp-contract=fast",
     # GCC is to vectorise the loops of constant length, as they are written, and no others.
-    ["-fdisable-tree-cunrolli", "-fvect-cost-model=very-cheap"],
-    ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"],
+    "-fdisable-tree-cunrolli",
+    "-fvect-cost-model=very-cheap",
+    "-fno-loop-unroll-and-jam",
+    "-fno-tree-loop-distribute-patterns",
 ]
 # These may reorder their sums and take maxima without regard to NaN, so that both vectorise.
 REDUCING = {"convexdsl_ipm.vectors", "convexdsl_ipm.cones.orthant"}
@@ -80,7 +83,7 @@ def builds_of(name: str, source: Path) -> list[Extension]:
             REDUCING_FLAGS if name in REDUCING and is_accepted(*REDUCING_FLAGS) else []
         )
         return [Extension(name, [source.as_posix()], extra_compile_args=flags)]
-    flags = FLAGS + [flag for group in VECTOR_OPTIONS if is_accepted(*group) for flag in group]
+    flags = FLAGS + [flag for flag in VECTOR_OPTIONS if is_accepted(flag)]
     builds = [Extension(name, [source.as_posix()], extra_compile_args=flags)]
     for suffix, wider in WIDER_BUILDS.items():
         if is_accepted(*wider):

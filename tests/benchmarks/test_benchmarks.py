@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from benchmarks import profiles, running
+from benchmarks import factoring, profiles, running
 from benchmarks.__main__ import main
 from benchmarks.records import Reference, read_references, read_runs
 from benchmarks.report import Report, Rules, grade
@@ -77,3 +77,11 @@ def test_a_slow_solver_is_killed(tmp_path, monkeypatch):
     monkeypatch.setitem(running.SOLVERS, "slow", Solver("time", bool, prepare))
     problem = read_problem(tmp_path / "lp.mps")
     assert running.run("lp", problem, "slow", Limits(0.1, 8)).status == "limit"
+
+
+def test_the_flops_of_a_full_factor_are_counted(tmp_path, capsys):
+    columns = "".join(f" x{j} f 1\n" for j in range(4))
+    entries = "".join(f" x{j} x{i} {1 + 4 * (i == j)}\n" for j in range(4) for i in range(j, 4))
+    (tmp_path / "qp.mps").write_text(f"ROWS\n N f\nCOLUMNS\n{columns}QUADOBJ\n{entries}ENDATA\n")
+    factoring.main([str(tmp_path / "qp.mps"), "--order", "10"])
+    assert "| qp | 6 | 26 |" in capsys.readouterr().out  # columns of 3, 2 and 1 entries

@@ -36,6 +36,8 @@ def split_at_border(indptr: Indices, indices: Indices) -> Split | None:
         return None
     links = _neighbours_among(indptr, indices, border) * ~border
     few = np.count_nonzero(border) // 8
+    if 4 * links[links > few].sum() + 2 * (8 * few) ** 2 < len(indices):
+        return None
     # A long node with neighbours of its own would give each of them a dense row.
     strangers = _neighbours_among(indptr, indices, (links > 0) & (links <= few))
     if (apart := border & (10 * strangers > np.count_nonzero(links > few))).any():
@@ -65,10 +67,10 @@ def _long_cover(indptr: Indices, indices: Indices) -> Any:
     """A mask of the longest nodes, up to the first that meets few edges not met before."""
     degrees = _neighbours_among(indptr, indices, np.ones(len(indptr) - 1, np.bool_))
     long = np.flatnonzero(degrees >= _LEAST_HEIGHT)
+    if len(long) < _LEAST_WIDTH or 2 * degrees[long].sum() < len(indices):
+        return None
     long = long[np.argsort(-degrees[long], kind="stable")]
     ends = np.cumsum(degrees[long])
-    if 2 * ends.max(initial=0) < len(indices):
-        return None
     # The short side of a dense block has the longest nodes, and one end of each of its edges.
     least = degrees[long[np.searchsorted(ends, len(indices) // 4)]] / 10
     rank = np.full(len(degrees), len(long), np.int32)

@@ -275,27 +275,28 @@ class Panels:
         scaled = cython.declare(cython.double[1024])  # D head', with zeros for absent columns
         terms = cython.declare(cython.double[32])
         pivots: cython.p_double = cython.address(self.factor.diagonal[2 * head.first])
-        reciprocals: cython.p_double = cython.address(self.factor.reciprocals[head.first])
         i: Size
         j: Size
         k: Size
-        for k in range(head.width):
+        for k in range(head.width if head.height < lanes else 0):
             for j in range(lanes):
                 scaled[k * lanes + j] = 0
         for i in range(head.height):
             j = head.rows[i] - panel.first - left
             for k in range(head.width):
-                scaled[k * lanes + j] = head.at[i * head.stride + k] * pivots[2 * k]
-        _subtract_product(panel.at + left, self.row_offset, body, scaled, lanes)
-        if body.rows != head.rows:
-            return
+                scaled[k * lanes + j] = head.at[i * head.stride + k]
         for j in range(lanes):
             terms[j] = self.magnitudes[left + j]
         for k in range(head.width):
+            pivot: cython.double = pivots[2 * k]
             for j in range(lanes):
-                terms[j] += fabs(scaled[k * lanes + j] * reciprocals[k] * scaled[k * lanes + j])
-        for j in range(lanes):
-            self.magnitudes[left + j] = terms[j]
+                entry: cython.double = scaled[k * lanes + j]
+                scaled[k * lanes + j] = entry * pivot
+                terms[j] += fabs(entry * pivot * entry)
+        if body.rows == head.rows:  # in the first slab
+            for j in range(lanes):
+                self.magnitudes[left + j] = terms[j]
+        _subtract_product(panel.at + left, self.row_offset, body, scaled, lanes)
 
     @cython.cfunc
     @cython.nogil

@@ -19,13 +19,17 @@ from convexdsl_ipm.memory import require
 
 Chooser = Callable[[Graph, Kinds], Ordering]
 
+# Below this many nanoseconds, threads lose more in waiting for each other's panels than they gain.
+_WORTH_SHARING = 5e6
+
 
 class LDL:
     def __init__(self, system: System, choose: Chooser, threads: int) -> None:
         layout, slots, self.factor_cost, self.solve_cost = _analyse(system, choose)
         self.layout, self.order, self._panels = layout, np.asarray(layout.order), len(layout.panels)
         self.numbers = Factor(layout, system.values, slots, system.kinds.signs.take(self.order))
-        team = Team(self.factor_cost, threads if self._panels else 1)
+        is_shared = self._panels and self.factor_cost > _WORTH_SHARING
+        team = Team(self.factor_cost, threads if is_shared else 1)
         self._workers = [Panels(layout, self.numbers) for _ in range(team.size)]
         self._schedule = Schedule(layout, team) if team.size > 1 else None
         substitution = Substitution(layout, self.numbers, layout.order)

@@ -1,4 +1,4 @@
-"""The use of cores. In a sparse factor BLAS runs on the calling thread, and ours share the work."""
+"""The use of cores. In a factorisation BLAS runs on the calling thread, and ours share the work."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +12,8 @@ Result = TypeVar("Result")
 
 # OpenBLAS keeps a product of fewer multiplications than this on the calling thread.
 _UNTHREADED_PRODUCT = 400_000
-# Finding the BLAS libraries takes about 5 ms, which only a factorisation of this many nanoseconds
-# earns back. A smaller one cuts its products short instead.
+# Changing the number of BLAS threads can start them, which only a factorisation of this many
+# nanoseconds earns back. A smaller one cuts its products short instead.
 _WORTH_LIMITING = 4e6
 # The least work, in nanoseconds, that is worth waking another thread for.
 _WORTH_A_THREAD = 1e6
