@@ -6,12 +6,14 @@ that tolerance takes longest, so `--results` keeps it, and every figure, for lat
 """
 
 import argparse
+import ctypes
 import json
-import tracemalloc
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
@@ -62,19 +64,39 @@ def ours(case: Case) -> tuple[float, float]:
 
 
 def peak_memory(case: Case) -> float:
-    """Of a whole solve from the text, as a multiple of the features' size."""
-    model, features = convexdsl.parse(case.text), case.features
-    tracemalloc.start()
-    model.solve(case.values(case.lambdas[-1]))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / (12 * features.nnz if sparse.issparse(features) else features.nbytes)
+    """The growth of a new process's resident size in a whole solve from the text, on Linux.
+
+    It is a multiple of the features' size, and comes on top of them.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        grown = pool.submit(_growth, case).result()
+    features = case.features
+    return grown / (12 * features.nnz if sparse.issparse(features) else features.nbytes)
+
+
+def _growth(case: Case) -> int:
+    def resident(key: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(key)[1].split()[0])
+
+    sample = _sample(case)
+    convexdsl.parse(case.text).solve(sample.values(sample.lambdas[-1]), "risk")  # for the imports
+    ctypes.CDLL(None).malloc_trim(0)  # or the solve would reuse freed pages unseen
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = resident("VmRSS:")
+    convexdsl.parse(case.text).solve(case.values(case.lambdas[-1]))
+    return resident("VmHWM:") - before
+
+
+def _sample(case: Case) -> Case:
+    rows = slice(0, None, len(case.labels) // 100)
+    features, labels = case.features[rows, :100], case.labels[rows]
+    return replace(case, features=features, labels=labels, lambdas=case.lambdas[-2:] / 10)
 
 
 def _warmed(case: Case, name: str) -> Fit:
     prepare = peers(case.task, case.features.shape[1])[name]
-    sample = slice(0, None, len(case.labels) // 100)
-    prepare(case.features[sample, :100], case.labels[sample], case.lambdas[-2:] / 10)(1e-4)
+    sample = _sample(case)
+    prepare(sample.features, sample.labels, sample.lambdas)(1e-4)
     return prepare(case.features, case.labels, case.lambdas)
 
 

@@ -16,7 +16,7 @@ _PASSES_A_ROUND = 20
 _LEAST_VISITS, _MOST_VISITS = 1e6, 1e8  # of entries in a round
 _MOST_FREE = 2  # columns with no ridge
 _ROUNDS, _THIN_ROUNDS = 30, 5  # the latter at their full length
-_THIN_PASSES, _WIDE_PASSES = 30, 600  # that a smooth loss may look set to need
+_THIN_PASSES, _WIDE_PASSES = 30, 3000  # that a smooth loss may look set to need
 _LEAST_ACTIVE = 0.05  # of the rows
 _SAMPLE = 1000  # rows
 _HELD_STIFFNESS, _MOST_STIFFNESS = 1.5, 100
@@ -119,7 +119,7 @@ class _Ascent:
             margins, count = sweeper.products + risk.offset, len(gaps)
             # The first passes are too erratic to give up on.
             left = _passes_left(gaps[count // 2 :], monitor.wanted_gap)
-            is_slow = count > most_passes / 4 and count + left > most_passes
+            is_slow = count > most_passes**0.6 and count + left > most_passes
             is_slow |= not np.isfinite(gaps[-1])
             is_near = _passes_left(gaps[-2:], monitor.wanted_gap) <= 1
             if is_near or is_slow or count % _PASSES_A_ROUND == 0 or monitor.must_stop():
