@@ -15,7 +15,7 @@ from convexdsl.checking.findings import NO_REMAINDER, Assessment, Remainder
 from convexdsl.checking.optimality import assess, feasibility
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.plans import Plan, check_plan, objective_floor
-from convexdsl.heap import prefer_huge_pages
+from convexdsl.heap import in_huge_pages
 from convexdsl.interruption import INTERRUPTED, OutOfTime, promptly
 from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
@@ -26,8 +26,7 @@ T = TypeVar("T")
 # A point whose errors are within this many tolerances is `inaccurate`; a worse one, `unknown`.
 _NEAR = 1e4
 _SMALL = 10_000
-_HUGE_PAGE_BYTES = 2 << 20
-_RESERVED_BYTES = 24 << 20
+_WORTH_HUGE_PAGES = 5_000
 
 
 def judge(
@@ -39,9 +38,9 @@ def judge(
     try:
         if size >= getattr(backend, "long_calls_from", _SMALL):
             referee.shield(lambda: backend.solve(program, referee))
+        elif size >= _WORTH_HUGE_PAGES:
+            in_huge_pages(lambda: backend.solve(program, referee))
         else:
-            if size >= _SMALL:
-                prefer_huge_pages()
             backend.solve(program, referee)
     except OutOfTime:
         referee.last_offer()
@@ -122,15 +121,10 @@ class _Referee:
     def shield(self, work: Callable[[], T]) -> T:
         if self._is_shielded or sys.getprofile():  # a profiler follows one thread
             return work()
-
-        def in_its_own_heap() -> T:
-            prefer_huge_pages()
-            return work()
-
         self._is_shielded = True
         try:
             seconds = None if self.settings.time_limit is None else max(self.seconds_left(), 0)
-            return promptly(in_its_own_heap, seconds)
+            return promptly(lambda: in_huge_pages(work), seconds)
         finally:
             self._is_shielded = False
 
