@@ -23,8 +23,6 @@ _CHEAP = 7e4
 _SLOW = 2e7  # and one that takes more would keep Ctrl-C waiting
 _MORE_DIGITS = 1e-4
 _MARGIN = 0.7  # of the tolerance, so that the checker seldom refuses what the cheap test passed
-# A polyhedral program is first polished at this error, which may save the last iterations.
-_EARLY_POLISH = 3e-5
 
 
 class Ending(Enum):
@@ -58,9 +56,7 @@ class Run:
         self._goal = self._enough = _MARGIN * referee.settings.tol
         self._cheap = self._stepper.iteration_cost < _CHEAP
         # The errors at which to polish, the next one last.
-        self._polish_at = [self._goal, _EARLY_POLISH] if not way.program.sets else []
-        if way.program.sets and strategy.polish_cones:
-            self._polish_at = [self._goal]
+        self._polish_at = [self._goal] if strategy.polish_cones or not way.program.sets else []
         if self._cheap or (strategy.seek_zeros and self._polish_at):
             self._goal *= _MORE_DIGITS
             self._polish_at.insert(0, self._goal)
