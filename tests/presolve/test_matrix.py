@@ -24,8 +24,9 @@ def stored(lines):
 @pytest.mark.parametrize("seed", range(12))
 def test_both_copies_follow_the_pivots_until_room_runs_out(seed):
     rng = np.random.default_rng(seed)
-    m, n = 40, 50
-    dense = rng.choice([-1.0, 1, 2], (m, n)) * (rng.random((m, n)) < rng.uniform(0.05, 0.2))
+    m, n = 70, 80
+    dense = rng.choice([-1.0, 1, 2], (m, n)) * (rng.random((m, n)) < rng.uniform(0.02, 0.1))
+    dense[0], dense[:, 0] = rng.choice([0, 0.25], n, p=[0.1, 0.9]), 0.25  # long lines
     lines = lay_out(build(np.zeros(n), [(0, row, 0) for row in dense], lower=-INF))
     work = Workspace(lines)
     for _ in range(30):
@@ -37,4 +38,4 @@ def test_both_copies_follow_the_pivots_until_room_runs_out(seed):
         found = stored(lines)
         assert np.array_equal(found, found.T)
         assert np.allclose(found[n:, :n], dense, atol=1e-9)
-    assert (lines.size < 0).sum() >= 4
+    assert (lines.size < 0).sum() >= 10

@@ -19,6 +19,8 @@ Given: Any = cython.typedef(cython.const[cython.double][::1])
 GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 
 ROUNDING = cython.declare(cython.double, tolerances.ROUNDING)
+# The longest line that may hold a pivot, or be rewritten whole.
+LONGEST = cython.declare(cython.int, 64)
 # A new entry in a long line shifts many others, so all such moves share a budget.
 MOVES_PER_PLACE = cython.declare(cython.longlong, 128)
 
@@ -36,6 +38,9 @@ class Matrix:
     value: Vector
     used: cython.int
     moves_left: cython.longlong
+    # The changes to one line, and the lines that cross it there.
+    changes = cython.declare(cython.double[65])
+    changed = cython.declare(cython.int[65])
 
     def __init__(self, lines: Layout) -> None:
         entries: cython.Py_ssize_t = len(lines.value)
@@ -64,7 +69,8 @@ class Matrix:
         self._compact(i)
         height, width = self.size[j], self.size[i]
         needed = self._room_to_fill(j, width - 1) + self._room_to_fill(i, height - 1)
-        if self.moves_left < 0 or needed > self.value.shape[0] - self.used:
+        has_room: cython.bint = needed <= self.value.shape[0] - self.used
+        if not has_room or self.moves_left < 0 or max(height, width) > LONGEST:
             return False
         self._subtract(i, j, height - 1, pivot)
         self.size[j] = -1  # so that its entries make way
@@ -110,28 +116,67 @@ class Matrix:
             target = self.crossing[entry]
             if target == source:
                 continue
-            if added > self.room[target] - self.end[target]:
-                self._make_room(target, added)
+            count: cython.int = 0
             for other in range(self.start[source], self.end[source]):
                 change = -(self.value[entry] * self.value[other]) / pivot
-                if self.crossing[other] != line and change != 0:
-                    self._add(target, self.crossing[other], change)
+                self.changed[count], self.changes[count] = self.crossing[other], change
+                count += (self.crossing[other] != line) & (change != 0)
+            if self.end[target] - self.start[target] <= LONGEST:
+                self._merge(target, count)
+                continue
+            if added > self.room[target] - self.end[target]:
+                self._make_room(target, added)
+            for k in range(count):
+                self._add(target, self.changed[k], self.changes[k])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _merge(self, line: cython.int, count: cython.int) -> cython.void:
+        """Writes a short line afresh with the changes, and without what lingers."""
+        crossing, value = cython.address(self.crossing[0]), cython.address(self.value[0])
+        size, end = cython.address(self.size[0]), self.end[line]
+        others = cython.declare(cython.int[129])
+        values = cython.declare(cython.double[129])
+        own: cython.int = self.start[line]
+        length: cython.int = 0
+        gained: cython.int = 0
+        self.changed[count] = INT_MAX
+        for k in range(count + 1):
+            other = self.changed[k]
+            while own < end and crossing[own] < other:
+                others[length], values[length] = crossing[own], value[own]
+                length += size[crossing[own]] >= 0
+                own += 1
+            if k < count:
+                is_there: cython.bint = own < end and crossing[own] == other
+                total = _changed(value[own], self.changes[k]) if is_there else self.changes[k]
+                others[length], values[length] = other, total
+                length, gained = length + (total != 0), gained + (total != 0) - is_there
+                own += is_there
+        if length > self.room[line] - self.start[line]:
+            self._relocate(line, _generous(size[line], gained))
+        own = self.start[line]
+        for k in range(length):
+            crossing[own + k], value[own + k] = others[k], values[k]
+        self.end[line] = own + length
+        size[line] += gained
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _add(self, line: cython.int, other: cython.int, change: float) -> cython.void:
+        """Changes a long line in place."""
         place, end = self._find(line, other), self.end[line]
         if place == end or self.crossing[place] != other:
             self._move(place, place + 1, end - place)
             self.crossing[place], self.value[place] = other, change
             self.end[line] += 1
             self.size[line] += 1
-        elif fabs(self.value[place] + change) <= ROUNDING * fabs(change):
+        elif (total := _changed(self.value[place], change)) == 0:
             self._move(place + 1, place, end - place - 1)
             self.end[line] -= 1
             self.size[line] -= 1
         else:
-            self.value[place] += change
+            self.value[place] = total
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -153,9 +198,14 @@ class Matrix:
         self.moves_left -= length
         if added + length // 32 > self.room[line] - self.end[line]:
             self._move(self.start[line], self.used, length)
-            self.start[line], self.end[line] = self.used, self.used + length
-            self.used += _generous(length, added)
-            self.room[line] = self.used
+            self._relocate(line, _generous(length, added))
+            self.end[line] = self.start[line] + length
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _relocate(self, line: cython.int, capacity: cython.int) -> cython.void:
+        self.start[line] = self.used
+        self.room[line] = self.used = self.used + capacity
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -176,6 +226,12 @@ class Matrix:
         memmove(crossing + target, crossing + source, count * cython.sizeof(cython.int))
         memmove(value + target, value + source, count * cython.sizeof(cython.double))
         self.moves_left -= count // 4
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _changed(value: float, change: float) -> float:
+    return 0 if fabs(value + change) < ROUNDING * fabs(change) else value + change
 
 
 @cython.cfunc
