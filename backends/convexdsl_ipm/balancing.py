@@ -19,7 +19,7 @@ from convexdsl.ragged import Indices
 from convexdsl.sparse import canonical
 
 _LOPSIDED = np.log(1e6)
-_BOOSTED = 1e5, 1e13  # sum over difference; beyond, the difference is rounding
+_BOOSTED = 1e3, 1e13  # sum over difference; beyond, the difference is rounding
 
 
 def balanced(program: Program, x: Floats) -> Reformulation | None:
