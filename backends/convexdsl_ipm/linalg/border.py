@@ -14,7 +14,7 @@ Flags: Any = cython.typedef(cython.uchar[::1])
 # A block that is smaller or emptier than this is better left sparse.
 _LEAST_ENTRIES = 20_000
 _LEAST_HEIGHT = 32
-_LEAST_WIDTH = 6
+_LEAST_WIDTH = 10  # in entries of an average row
 _LEAST_DENSITY = 0.3
 _MOST_INTERIOR_DEGREE = 8
 
@@ -49,9 +49,9 @@ def split_at_border(indptr: Indices, indices: Indices) -> Split | None:
     interior = holds_data[component]
     links = links[interior]
     width, height, entries = np.count_nonzero(border), np.count_nonzero(links), links.sum()
-    if width < _LEAST_WIDTH or 2 * height < width or 2 * entries + width**2 < len(indices):
+    if not height or 2 * height < width or 2 * entries + width**2 < len(indices):
         return None
-    if entries < _LEAST_DENSITY * width * height:
+    if entries < max(_LEAST_DENSITY * width, _LEAST_WIDTH) * height:
         return None
     # Each entry of the interior's factor costs a pass over a dense row.
     inside = _neighbours_among(indptr, indices, interior)[interior]
