@@ -11,6 +11,7 @@ A clique of order 1 becomes a linear row, and one of order 2 a rotated second-or
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -201,9 +202,9 @@ class _Decomposition:
         )
 
     def multipliers(self, y: Floats) -> Floats:
-        y = np.bincount(self._old, y[self._new], self._original.rows)
-        self._complete(y, ~self._pattern.is_open)
-        return y
+        whole: Any = np.bincount(self._old, y[self._new], self._original.rows)
+        self._complete(whole, ~self._pattern.is_open)
+        return whole
 
     def point(self, x: Floats, offset_weight: float) -> Floats:
         """A point with weight 1, and a direction with weight 0."""
