@@ -22,6 +22,7 @@ _LEAST_SHIFT = 0.1
 _SECOND_SHIFT = 0.25  # of the mean product, which evens the products out
 _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
 _CURVED_PRICES = 10.0  # a QP's multipliers grow with Px, as x moves out to its limits
+_WORTH_ABSORBING, _ABSORBED = 40, 1e-6  # an order, and the share of a residual that may be left
 _FAR = 100.0  # times the size of x
 
 
@@ -62,6 +63,27 @@ def start(
         reach: float = _FAR * (1 + peak(point.x) - min(primal_margin, 0))
         _even_out(layout, point, centre, spare, reach, _sizes(layout, degree, inside, strategy))
         point.kappa = dot(point.s, point.z) / degree
+    for cone in layout.cones:
+        if isinstance(cone, SemidefiniteBatch) and cone.degree == degree > _WORTH_ABSORBING:
+            _absorb_shift(layout.embedding, system, point, spare, spare_sides[0], cone.variable)
+
+
+def _absorb_shift(
+    embedding: Embedding,
+    system: ReducedSystem,
+    point: Point,
+    change: Point,
+    residual: Residual,
+    is_dual: bool,
+) -> None:
+    """Where the data span the identity, U needs no residual. That saves a product in each solve,
+    and the checker an eigenvalue."""
+    embedding.residuals(point, residual)
+    (residual.primal if is_dual else residual.dual).fill(0)
+    system.solve(change, 1, residual, system.no_target)
+    if peak(change.z if is_dual else change.s) < _ABSORBED * peak(residual.whole):
+        own, moved = (point.y, change.y) if is_dual else (point.x, change.x)
+        combine(own, 1, own, 1, moved)
 
 
 @cython.cfunc

@@ -9,7 +9,8 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.math import fabs, sqrt
+from cython.cimports.libc.string import memcpy
 from cython.cimports.scipy.linalg.cython_blas import daxpy, ddot, dgemm, dsymm, dtrmm
 from cython.cimports.scipy.linalg.cython_lapack import dlauum, dpotrf
 
@@ -107,20 +108,28 @@ class Blocks:
             dlauum("U", n, inverse, n, cython.address(failure))
             _transpose(inverse, inverse, n[0])
 
-    def denoise(self, packed: Vector, definite: Vector) -> None:
-        """Drops the entries that are mere rounding beside a definite matrix."""
+    def add_denoised(
+        self, out: Vector, weight: cython.double, packed: Vector, definite: Vector
+    ) -> bool:
+        """Adds weight·A, but for entries that are mere rounding beside a definite matrix. Returns
+        whether there were any others."""
         floors: Entries = cython.address(self._work[0])
+        kept: cython.bint = False
         b: Size
         i: Size
         j: Size
         for b in range(self._orders.shape[0]):
+            noise: cython.double = _NOISE if self._orders[b] > _SMALL else 0
             at: Size = self._packed[b]
-            for j in range(self._orders[b] if self._orders[b] > _SMALL else 0):
-                floors[j] = _NOISE * definite[at + j]
+            for j in range(self._orders[b]):
+                floors[j] = sqrt(noise * fabs(definite[at + j]))
+                floor: cython.double = floors[j]
                 for i in range(j + 1):
-                    entry: cython.double = packed[at + i]
-                    packed[at + i] = 0 if entry * entry < floors[i] * floors[j] else entry
+                    if not fabs(packed[at + i]) <= floors[i] * floor:
+                        out[at + i] += weight * packed[at + i]
+                        kept = True
                 at += j + 1
+        return kept
 
     def multiply(self, out: Vector, keep: cython.double, left: Vector, packed: Vector) -> None:
         """out = keep·out + left·A, where `keep` is 0 or 1."""
@@ -130,10 +139,10 @@ class Blocks:
             n: cython.p_int = cython.address(self._orders[b])
             a: Entries = self._in(packed, b)
             to: Entries = self._at(out, b)
-            if _is_sparse(a, n[0]):
-                if not keep:
-                    memset(to, 0, self._bytes(b))
-                _add_sparse_product(to, self._at(left, b), a, n)
+            pairs: cython.p_int = cython.cast(cython.p_int, work)
+            count: Size = _list_nonzeros(pairs, a, n[0])
+            if count >= 0:
+                _sparse_product(to, keep, self._at(left, b), a, pairs, count, n)
             else:
                 _unpack(work, a, n[0])
                 kept: Entries = cython.address(keep)
@@ -277,19 +286,21 @@ def _invert_triangle(c: Entries, n: cython.int, lead: cython.p_int) -> cython.vo
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _is_sparse(packed: Entries, n: Size) -> cython.bint:
-    spare: cython.double = _SPARSE * n * (n + 1) / 2 if n > _SMALL else -1
+def _list_nonzeros(pairs: cython.p_int, packed: Entries, n: Size) -> Size:
+    """The rows and columns of those off the diagonal. Returns how many, or -1 if too many."""
+    most: Size = cython.cast(Size, _SPARSE * n * (n + 1) / 2) if n > _SMALL else -1
+    count: Size = 0
     i: Size
     j: Size
     for j in range(n):
-        if spare < 0:
-            return False
-        count: Size = 0
-        for i in range(j + 1):
-            count += packed[i] != 0
-        spare -= count
+        if count > most:
+            return -1
+        for i in range(j):
+            if packed[i] != 0:
+                pairs[2 * count], pairs[2 * count + 1] = i, j
+                count += 1
         packed += j + 1
-    return True
+    return count
 
 
 @cython.cfunc
@@ -304,20 +315,28 @@ def _are_few(flags: cython.p_uchar, n: Size) -> cython.bint:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _add_sparse_product(
-    out: Entries, left: Entries, packed: Entries, order: cython.p_int
+def _sparse_product(
+    out: Entries,
+    keep: cython.double,
+    left: Entries,
+    packed: Entries,
+    pairs: cython.p_int,
+    count: Size,
+    order: cython.p_int,
 ) -> cython.void:
     n: Size = order[0]
     i: Size
     j: Size
+    k: Size
     for j in range(n):
-        daxpy(order, packed + j, left + j * n, _UNIT, out + j * n, _UNIT)
-        for i in range(j):
-            if packed[i] != 0:
-                factor: cython.double = packed[i] * _ROOT_HALF
-                daxpy(order, cython.address(factor), left + i * n, _UNIT, out + j * n, _UNIT)
-                daxpy(order, cython.address(factor), left + j * n, _UNIT, out + i * n, _UNIT)
-        packed += j + 1
+        factor: cython.double = packed[j * (j + 3) // 2]
+        for i in range(j * n, j * n + n):
+            out[i] = (out[i] if keep else 0) + factor * left[i]
+    for k in range(count):
+        i, j = pairs[2 * k], pairs[2 * k + 1]
+        share: cython.double = packed[j * (j + 1) // 2 + i] * _ROOT_HALF
+        daxpy(order, cython.address(share), left + i * n, _UNIT, out + j * n, _UNIT)
+        daxpy(order, cython.address(share), left + j * n, _UNIT, out + i * n, _UNIT)
 
 
 @cython.cfunc

@@ -26,8 +26,8 @@ class SemidefiniteBatch:
         self.scaling = MatrixScaling(blocks)
         self.cost = float(cone_cost(orders).sum())
         self.variable = variable
-        # Takes outer products out of a dU, if that leaves it sparse. The placement knows them.
-        self.split: Callable[[Floats], Sequence[Outer]] = lambda _: ()
+        # Writes a dU as outer products and a rest that may be sparse. The placement knows them.
+        self.split: Callable[[Floats], tuple[Floats, Sequence[Outer]]] = lambda du: (du, ())
         self._lanczos = Lanczos(orders)
         self._square, self._packed = np.zeros(blocks.square_starts[-1]), np.empty(self.size)
 
@@ -86,9 +86,10 @@ class SemidefiniteBatch:
         if scaling.is_direct:
             blocks.subtract_framed(target, self._square, False, du, scaling.inverse_factor)
             return
-        rescale(packed, 1, du)
-        scaling.subtract_outers(target, self._square, self.split(packed))
-        blocks.denoise(packed, self.u)
+        rest, outers = self.split(du)
+        scaling.subtract_outers(target, self._square, outers)
+        packed.fill(0)
+        blocks.add_denoised(packed, 1, rest, self.u)
         scaling.gather(self._square, packed)
 
     def blocking(self, ds: Floats, dz: Floats) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from convexdsl.program import Floats
 from convexdsl_ipm.cones.matrix_scaling import Outer
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
 from convexdsl_ipm.kkt.matrices import Matrices, PackedMap
+from convexdsl_ipm.vectors import rescale
 
 _DENSE = 0.02  # of n², in entries of a triangle
 _LEAST_ENTRIES = 1000
@@ -41,24 +42,34 @@ class BlockData:
         self._pattern = np.zeros(cone.size, dtype=np.uint8)  # of the rest
         self._pattern[matrices.places[(~apart).repeat(sizes)]] = 1
 
-    def add_combination(self, packed: Floats, items: Floats) -> list[Outer]:
-        """Adds B·items, but for the terms that it returns."""
-        self._rest.add_combination(packed, items)
+    def combine(self, rest: Floats, items: Floats) -> list[Outer]:
+        """Writes B·items, but for the terms that it returns."""
+        rest.fill(0)
+        self._rest.add_combination(rest, items)
         return [apart.times(items[apart.item]) for apart in self._apart]
 
-    def split(self, packed: Floats) -> list[Outer]:
-        """Takes those terms out of a combination. Most of their entries have no other term."""
-        outers = []
+    def add_apart(self, packed: Floats, items: Floats) -> None:
+        """Adds those terms."""
+        for apart in self._apart:
+            apart.matrix.add_combination(packed, items[apart.item : apart.item + 1])
+
+    def split(self, packed: Floats) -> tuple[Floats, list[Outer]]:
+        """Finds them in a combination, from entries that mostly have no other term."""
+        rest, outers = packed.copy() if self._apart else packed, []
         for apart in self._apart:
             share = np.sort(packed[apart.places] / apart.values)[_SAMPLES // 2]
-            apart.matrix.add_combination(packed, np.array([-share]))
+            apart.matrix.add_combination(rest, np.array([-share]))
             outers.append(apart.times(share))
-        return outers
+        return rest, outers
 
-    def subtract_sum(self, items: Floats, sign: int, image: Floats) -> None:
-        """items -= sign·B'S, where S is the scaling's sum. `image` is room for a packed vector."""
-        image.fill(0)
-        self._scaling.sample(image, self._pattern)
-        self._rest.add_traces(items, sign, image)
+    def add_traces(self, items: Floats, sign: int, packed: Floats, room: Floats) -> None:
+        """items += sign·B'(packed - the scaling's sum)"""
+        if self._scaling.is_empty:
+            self.whole.add_traces(items, sign, packed)
+            return
+        rescale(room, 1, packed)
+        self._scaling.sample(room, self._pattern)
+        self._rest.add_traces(items, sign, room)
         for apart in self._apart:
+            apart.matrix.add_traces(items[apart.item : apart.item + 1], sign, packed)
             items[apart.item] -= sign * self._scaling.trace_with(apart.outer)

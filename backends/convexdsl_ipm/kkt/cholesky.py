@@ -39,6 +39,7 @@ class Cholesky:
         self._threads = threads if order >= _THREADED_ORDER else 1
         # Items whose data no earlier ones span, as the first scaling, the identity, shows.
         self.independent = np.ones(order, dtype=bool)
+        self._dependent_shares = np.zeros(order)
         self._first = True
 
     def sharpen(self) -> bool:
@@ -59,6 +60,7 @@ class Cholesky:
                 raise Breakdown
         if self._first:
             self.independent = self._diagonal**2 > _DEPENDENT_PIVOT * self._sizes
+            self._dependent_shares[~self.independent] = _DEPENDENT_LIFT
             self._first, self._lift = False, _LEAST_LIFT
         if self._sharp:
             with self.threaded():
@@ -70,11 +72,14 @@ class Cholesky:
         add_sparse_part(self._lower)
         self._sizes = self._diagonal.copy()
         self._diagonal += self._sizes * self._lift + self._dependent_lifts()
+        if self._first and np.count_nonzero(self._lower) == np.count_nonzero(self._diagonal > 0):
+            np.sqrt(self._diagonal, out=self._diagonal)  # the data are orthogonal
+            return bool(self._diagonal.all())
         with self.threaded():
             return dense.cholesky(self._lower)
 
     def _dependent_lifts(self) -> Floats:
-        return np.where(self.independent, _EMPTY, _DEPENDENT_LIFT * self._sizes)
+        return self._dependent_shares * self._sizes + _EMPTY
 
     def _factor_again(self, add_sparse_part: Callable[[Floats], None]) -> None:
         inverse, rest = np.eye(len(self._lower), order="F"), np.zeros_like(self._lower)

@@ -98,9 +98,10 @@ class Core:
 
     def _add_sparse_part(self, matrix: Floats) -> None:
         """All of the core but the complement, in the lower triangle."""
-        np.einsum("ii->i", matrix)[:] += self._diagonal[self._core]
+        matrix.ravel("F")[:: len(matrix) + 1] += self._diagonal[self._core]
         places, sources = self._inner
-        matrix[places] += self._entries[sources]
+        if len(sources):
+            matrix[places] += self._entries[sources]
         if len(self._leaves) and self._dense_stems:
             dense.add_gram(matrix, 1, self._scaled, transposed=True)
         elif len(self._leaves):

@@ -3,8 +3,8 @@
 A block's matrices are taken from the fullest to the emptiest, each against itself and those after
 it, in whichever of three ways costs least:
 
-- entry by entry, which suits matrices with a few entries;
 - as VBU⁻¹ = XY', evaluated only where the later matrices have entries;
+- the same for a panel of narrow matrices at once, with one in each lane of a vector;
 - the same, formed whole by BLAS.
 
 X and Y have two columns for each row in a set that covers B's entries, or one column if B has rank
@@ -19,6 +19,7 @@ from cython.cimports.scipy.linalg.cython_blas import daxpy, dgemm, dsyr2k, dsyrk
 
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.cones.matrix_scaling import MatrixScaling
+from convexdsl_ipm.kkt import ways
 from convexdsl_ipm.kkt.matrices import Matrices
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -27,46 +28,14 @@ Offsets: Any = cython.typedef(cython.longlong[::1])
 Entries: Any = cython.typedef(cython.p_double)
 Size: Any = cython.typedef(cython.Py_ssize_t)
 
-_BY_ENTRY = cython.declare(cython.int, 0)
-_SAMPLED = cython.declare(cython.int, 1)
-_WHOLE = cython.declare(cython.int, 2)
-_ROOTS = cython.declare(cython.int, 3)
-# Nanoseconds for a multiplication and addition: on scattered entries, along a vector, in BLAS 3.
-_SCATTERED, _STREAMED, _BLOCKED = 0.5, 0.15, 0.045
-_CALL = 200
+_PANEL = cython.declare(cython.int, ways.PANEL)
+_WHOLE = cython.declare(cython.int, ways.WHOLE)
+_ROOTS = cython.declare(cython.int, ways.ROOTS)
 # Y is a product by BLAS once B fills this share of its pivots' rows.
 _FULL = cython.declare(cython.double, 0.25)
 _NUMBERS = cython.declare(cython.double[2], [0, 1])
 _ONE = cython.declare(cython.p_double, _NUMBERS + 1)
 _UNIT = cython.declare(cython.int[1], [1])
-
-
-def _choose_ways(matrices: Matrices, orders: Integers) -> tuple[Integers, float]:
-    """A way for each matrix, and the predicted nanoseconds of them all."""
-    blocks, widths = matrices.blocks, matrices.widths
-    n, sizes = orders[blocks].astype(float), matrices.sizes.astype(float)
-    later = matrices.starts[matrices.block_starts[blocks + 1]] - matrices.starts[: len(blocks)]
-    columns = np.where(matrices.rank_one < 0, sizes, np.sqrt(2 * sizes))
-    factors = sizes + 2 * n * np.minimum(
-        _STREAMED * (columns + 2 * widths), _BLOCKED * n * widths + 5
-    )
-    formed = factors + _CALL + (2 * _BLOCKED * widths + _STREAMED) * n * n
-    costs = np.array(
-        [
-            3 * _SCATTERED * sizes * later,
-            factors + 3 * _SCATTERED * widths * later,
-            formed + _SCATTERED * later,
-        ]
-    )
-    counts = np.diff(matrices.block_starts)
-    singly = np.bincount(blocks, costs.min(axis=0), len(orders))
-    together = np.bincount(
-        blocks,
-        sizes + _CALL + n * n * (_BLOCKED * (1.3 * n + counts[blocks] / 2) + 0.5),
-        len(orders),
-    )
-    ways = np.where((together < singly)[blocks], _ROOTS, costs.argmin(axis=0))
-    return ways.astype(np.int32), float(np.minimum(singly, together).sum() + counts @ counts / 2)
 
 
 @cython.final
@@ -83,6 +52,11 @@ class Gram:
     widths: Indices
     rank_one: Indices
     ways: Indices
+    spots: Indices
+    spots_needed: Indices
+    spot_rows: cython.int[:, ::1]
+    lanes: Vector  # for each column and row of a panel's factors, 8 of X and 8 of Y
+    values: Vector  # 8 at each spot
     slots: Indices  # the column of X that belongs to a row
     left: Vector
     right: Vector
@@ -95,12 +69,17 @@ class Gram:
         self.orders, self.block_starts, self.starts = orders, matrices.block_starts, matrices.starts
         self.pivots, self.others, self.weights = matrices.pivots, matrices.others, matrices.weights
         self.widths, self.rank_one = matrices.widths, matrices.rank_one
-        self.ways, self.cost = _choose_ways(matrices, orders)
+        self.ways, self.cost = ways.choose_ways(matrices, orders)
         n = orders[matrices.blocks]
         pair = matrices.pivots, matrices.others
         self.places = np.minimum(*pair) + np.repeat(n, matrices.sizes) * np.maximum(*pair)
         self.slots, self.row = np.zeros(orders.max(), dtype=np.int32), np.empty(len(n))
         self.left, self.right = np.empty((2, 2 * (n * matrices.widths).max(initial=0)))
+        self.spots, self.spots_needed = matrices.spots, matrices.spots_needed
+        self.spot_rows = matrices.spot_rows
+        in_panel = np.equal(self.ways, _PANEL)
+        self.lanes = np.empty(32 * (n * matrices.widths).max(initial=0, where=in_panel))
+        self.values = np.empty(8 * matrices.spots_needed.max(initial=0, where=in_panel))
         self.square = np.empty(int(orders.max()) ** 2)
 
     def add(self, out: Vector, labels: Indices, offsets: Offsets, scaling: MatrixScaling) -> None:
@@ -123,10 +102,23 @@ class Gram:
                     self._spread(
                         i, cython.address(products[i - first, i - first]), out, labels, offsets
                     )
-            else:
-                for i in range(first, self.end):
-                    self._traces(i, cython.address(v[at]), cython.address(inverse[at]))
-                    self._spread(i, cython.address(self.row[i]), out, labels, offsets)
+                first = self.end
+            while first < self.end:
+                count: cython.int = 0
+                while count < 8 and first + count < self.end and self.ways[first + count] == _PANEL:
+                    count += 1
+                if count:
+                    width: Size = self._fill_lanes(
+                        first, count, cython.address(v[at]), cython.address(inverse[at])
+                    )
+                    self._evaluate(
+                        self.starts[self.block_starts[b]], self.spots_needed[first], width
+                    )
+                    self._add_panel(first, count, out, labels, offsets)
+                else:
+                    self._traces(first, cython.address(v[at]), cython.address(inverse[at]))
+                    self._spread(first, cython.address(self.row[first]), out, labels, offsets)
+                first += max(count, 1)
             at += cython.cast(Size, self.n) * self.n
 
     @cython.cfunc
@@ -149,13 +141,94 @@ class Gram:
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def _fill_lanes(
+        self, first: cython.int, count: cython.int, v: Entries, inverse: Entries
+    ) -> Size:
+        """Returns the panel's width. Narrower factors are padded with zeros."""
+        n: Size = self.n
+        width: Size = 1
+        lane: Size
+        k: Size
+        r: Size
+        for lane in range(first, first + count):
+            width = max(width, 1 if self.rank_one[lane] >= 0 else 2 * self.widths[lane])
+        for lane in range(8):
+            own: Size = self._factors(first + lane, v, inverse) if lane < count else 0
+            for k in range(width):
+                to: Entries = cython.address(self.lanes[16 * n * k + lane])
+                for r in range(n if k < own else 0):
+                    to[16 * r] = self.left[k * n + r]
+                    to[16 * r + 8] = self.right[k * n + r]
+                for r in range(0 if k < own else n):
+                    to[16 * r] = to[16 * r + 8] = 0
+        return width
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _evaluate(self, first: Size, count: Size, width: Size) -> cython.void:
+        """XY' + YX' at so many of the block's spots."""
+        lanes: Entries = cython.address(self.lanes[0])
+        values: Entries = cython.address(self.values[0])
+        total = cython.declare(cython.double[8])
+        stride: Size = 16 * self.n
+        spot: Size
+        k: Size
+        lane: Size
+        for spot in range(count):
+            r: Entries = lanes + 16 * self.spot_rows[first + spot, 0]
+            s: Entries = lanes + 16 * self.spot_rows[first + spot, 1]
+            for lane in range(8):
+                total[lane] = 0
+            for k in range(width):
+                for lane in range(8):
+                    total[lane] += r[lane] * s[8 + lane] + s[lane] * r[8 + lane]
+                r, s = r + stride, s + stride
+            for lane in range(8):
+                values[8 * spot + lane] = total[lane]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_panel(
+        self, first: cython.int, count: cython.int, out: Vector, labels: Indices, offsets: Offsets
+    ) -> cython.void:
+        values: Entries = cython.address(self.values[0])
+        weights: Entries = cython.address(self.weights[0])
+        spots: cython.p_int = cython.address(self.spots[0])
+        total = cython.declare(cython.double[8])
+        j: Size
+        e: Size
+        lane: Size
+        columns = cython.declare(cython.p_double[8])
+        highest: cython.int = 0
+        for lane in range(count):
+            columns[lane] = cython.address(out[0]) + offsets[first + lane]
+            highest = max(highest, labels[first + lane])
+        for j in range(first, self.end):
+            for lane in range(8):
+                total[lane] = 0
+            for e in range(self.starts[j], self.starts[j + 1]):
+                value: Entries = values + 8 * cython.cast(Size, spots[e])
+                for lane in range(8):
+                    total[lane] += weights[e] * value[lane]
+            label: cython.int = labels[j]
+            if label >= highest and j >= first + 8 and count == 8:
+                for lane in range(8):
+                    columns[lane][label] += total[lane]
+                continue
+            for lane in range(min(count, j - first + 1)):
+                own: cython.int = labels[first + lane]
+                to: Size = offsets[first + lane] + label if label >= own else offsets[j] + own
+                out[to] += total[lane]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def _traces(self, i: cython.int, v: Entries, inverse: Entries) -> cython.void:
         """Of matrix i with itself and the later ones, into `row`."""
         n: Size = self.n
         x: Entries = cython.address(self.left[0])
         y: Entries = cython.address(self.right[0])
         j: Size
-        width: cython.int = 0 if self.ways[i] == _BY_ENTRY else self._factors(i, v, inverse)
+        width: cython.int = self._factors(i, v, inverse)
         if self.ways[i] == _WHOLE:
             size: cython.p_int = cython.address(self.n)
             square: Entries = cython.address(self.square[0])
@@ -177,21 +250,16 @@ class Gram:
             return
         for j in range(i, self.end):
             self.row[j] = 0
-        if self.ways[i] == _BY_ENTRY:
-            for j in range(self.starts[i], self.starts[i + 1]):
-                r: Size = self.pivots[j] * n
-                s: Size = self.others[j] * n
-                self._sample(i, self.weights[j], v + r, inverse + s, s - r, r - s)
-        elif width == 1:
-            self._sample(i, 0.5, x, y, 0, 0)
+        if width == 1:
+            self._sample(i, 0.5, x, y, 0)
         else:
             for j in range(width // 2):
-                self._sample(i, 1, x + j * n, y + j * n, width // 2 * n, width // 2 * n)
+                self._sample(i, 1, x + j * n, y + j * n, width // 2 * n)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _sample(
-        self, i: cython.int, weight: cython.double, x: Entries, y: Entries, to_u: Size, to_w: Size
+        self, i: cython.int, weight: cython.double, x: Entries, y: Entries, apart: Size
     ) -> cython.void:
         """Adds the traces of weight·(xy' + uw'), where u and w lie this far from x and y."""
         starts: cython.p_int = cython.address(self.starts[0])
@@ -199,8 +267,8 @@ class Gram:
         others: cython.p_int = cython.address(self.others[0])
         weights: Entries = cython.address(self.weights[0])
         row: Entries = cython.address(self.row[0])
-        u: Entries = x + to_u
-        w: Entries = y + to_w
+        u: Entries = x + apart
+        w: Entries = y + apart
         j: Size
         e: Size = starts[i]
         for j in range(i, self.end):

@@ -41,6 +41,11 @@ class Matrices:
         )
         self.rank_one = _rank_one_entries(self, np.zeros(largest_order))
         self.widths[self.rank_one >= 0] = 1
+        # The spots are a block's distinct places, numbered from its last matrix back, so that a
+        # matrix and those after it need only the first few. Their rows stand where its entries do.
+        self.spots, self.spots_needed, self.spot_rows = _spots(
+            self, packed_starts[len(packed_starts) - 1]
+        )
 
     def root(self, i: int, order: int) -> tuple[Floats, float]:
         """The vector b and the number c of a matrix cbb'."""
@@ -140,6 +145,37 @@ def _spread(to: Any, data: Any, owners: Indices, cursors: Indices, packed_starts
 
 
 @cython.cfunc
+def _spots(matrices: Any, size: Any) -> Any:
+    block_starts: Indices = matrices.block_starts
+    starts: Indices = matrices.starts
+    places: Indices = matrices.places
+    pivots: Indices = matrices.pivots
+    others: Indices = matrices.others
+    known: Indices = np.zeros(size, dtype=np.int32)  # one more than each place's spot
+    result = [
+        np.empty(shape, np.int32) for shape in (len(places), len(starts) - 1, (len(places), 2))
+    ]
+    spots: Indices = result[0]
+    needed: Indices = result[1]
+    rows: cython.int[:, ::1] = result[2]
+    b: cython.int
+    i: cython.int
+    k: cython.int
+    for b in range(block_starts.shape[0] - 1):
+        first: cython.int = starts[block_starts[b]]
+        count: cython.int = 0
+        for i in range(block_starts[b + 1] - 1, block_starts[b] - 1, -1):
+            for k in range(starts[i], starts[i + 1]):
+                if not known[places[k]]:
+                    rows[first + count, 0], rows[first + count, 1] = pivots[k], others[k]
+                    count += 1
+                    known[places[k]] = count
+                spots[k] = known[places[k]] - 1
+            needed[i] = count
+    return result
+
+
+@cython.cfunc
 def _cover(starts: Indices, pivots: Indices, others: Indices, degrees: Indices) -> Any:
     """Makes each entry's pivot the fuller of its two rows, and counts the distinct pivots."""
     result = np.zeros(starts.shape[0] - 1, dtype=np.int32)
@@ -168,12 +204,11 @@ def _rank_one_entries(matrices: Any, column: Vector) -> Any:
     pivots: Indices = matrices.pivots
     others: Indices = matrices.others
     weights: Vector = matrices.weights
-    widths: Indices = matrices.widths
-    result = np.full(widths.shape[0], -1, dtype=np.int32)
+    result = np.full(starts.shape[0] - 1, -1, dtype=np.int32)
     found: Indices = result
     i: cython.int
     k: cython.int
-    for i in range(widths.shape[0]):
+    for i in range(found.shape[0]):
         best: cython.int = -1
         diagonal: cython.longlong = 0
         for k in range(starts[i], starts[i + 1]):
@@ -181,9 +216,10 @@ def _rank_one_entries(matrices: Any, column: Vector) -> Any:
                 diagonal += 1
                 if best < 0 or fabs(weights[k]) > fabs(weights[best]):
                     best = k
-        if widths[i] == 1 or diagonal * (diagonal + 1) // 2 != starts[i + 1] - starts[i]:
+        if diagonal * (diagonal + 1) // 2 != starts[i + 1] - starts[i]:
             continue
-        column[:] = 0
+        for k in range(starts[i], starts[i + 1]):
+            column[others[k]] = column[pivots[k]] = 0
         for k in range(starts[i], starts[i + 1]):
             column[others[k]] += weights[k] * (pivots[k] == pivots[best])
             column[pivots[k]] += weights[k] * (others[k] == pivots[best])

@@ -24,7 +24,7 @@ from convexdsl_ipm.vectors import combine, gather_scaled, rescale
 _LISTED_BYTES = 90  # for each entry of a complement that goes to the sparse solver
 _FILL = 5  # a guess at how much more the blocks' complements cost together than apart
 # Correctors save few iterations here, so they are priced to run only beside a dear complement.
-_CORRECTOR = 6
+_CORRECTOR = 5
 _SLIGHT = 1e5  # nanoseconds
 
 
@@ -106,48 +106,45 @@ class _Eliminated:
         was_sharp, self._scaling.sharp = self._scaling.sharp, True
         return not was_sharp
 
-    def _read_base(self, out: Floats, residual: Residual) -> None:
+    def _base(self, residual: Residual) -> Floats:
         raise NotImplementedError
 
     def reduce(self, items: Floats, target: Floats, weight: float, residual: Residual) -> None:
         """Adds B' times the dV of ξ = 0."""
-        scaling, base, own = self._scaling, self._work, items[self._span]
-        self._read_base(base, residual)
-        rescale(base, weight, base)
+        scaling, work, own = self._scaling, self._work, items[self._span]
         if scaling.is_direct:
+            rescale(work, weight, self._base(residual))
             rescale(self._image, 1, target[self._pairs])
-            scaling.subtract_direct(self._image, base)
+            scaling.subtract_direct(self._image, work)
             self._data.whole.add_traces(own, self.sign, self._image)
             return
         # The base stays in the sum only beside a target's term, since two solves may overlap.
         was_empty = scaling.is_empty
-        if weight or was_empty:
-            scaling.blocks.denoise(base, self._cone.u)
-            scaling.gather(scaling.v, base)
-        self._data.whole.add_traces(own, self.sign, target[self._pairs])
-        self._data.subtract_sum(own, self.sign, self._image)
+        if weight:
+            work.fill(0)
+            if scaling.blocks.add_denoised(work, weight, self._base(residual), self._cone.u):
+                scaling.gather(scaling.v, work)
+        self._data.add_traces(own, self.sign, target[self._pairs], self._image)
         scaling.is_empty = was_empty
 
     def recover(
         self, out: Point, items: Floats, target: Floats, weight: float, residual: Residual
     ) -> None:
-        cone, scaling, solution = self._cone, self._scaling, items[self._span]
-        du, dv = cone.sides(out.s, out.z)
-        self._read_base(du, residual)
-        rescale(du, weight, du)
+        scaling, rest = self._scaling, self._work
+        solution, base = items[self._span], self._base(residual)
+        du, dv = self._cone.sides(out.s, out.z)
+        outers = self._data.combine(rest, solution)
+        combine(du, 1, rest, weight, base)
+        self._data.add_apart(du, solution)
         rescale(dv, 1, target[self._pairs])
         if scaling.is_direct:
             # The terms of dU may cancel, so it is scaled whole.
-            self._data.whole.add_combination(du, solution)
             scaling.subtract_direct(dv, du)
             return
-        packed = self._work
-        rescale(packed, scaling.is_empty, du)
         if scaling.is_empty:
-            scaling.blocks.denoise(packed, cone.u)
-        scaling.subtract_outers(dv, scaling.v, self._data.add_combination(packed, solution))
-        self._data.whole.add_combination(du, solution)
-        scaling.gather(scaling.v, packed)
+            scaling.blocks.add_denoised(rest, weight, base, self._cone.u)
+        scaling.subtract_outers(dv, scaling.v, outers)
+        scaling.gather(scaling.v, rest)
         scaling.flush(dv)
 
 
@@ -158,8 +155,8 @@ class MatrixInequalities(_Eliminated):
         data = terms(program.matrix, rows)
         super().__init__(cone, data, slice(0, program.columns), 1, program.columns + rows)
 
-    def _read_base(self, out: Floats, residual: Residual) -> None:
-        rescale(out, 1, residual.pairs[self._pairs])
+    def _base(self, residual: Residual) -> Floats:
+        return residual.pairs[self._pairs]
 
 
 class MatrixVariables(_Eliminated):
@@ -186,9 +183,11 @@ class MatrixVariables(_Eliminated):
         span = slice(program.columns, program.columns + program.rows)
         super().__init__(cone, data, span, -1, np.concatenate([span.start + rows, columns]))
         self._columns, self._inverses = columns, 1 / factors
+        self._gathered = np.empty(cone.size)
 
-    def _read_base(self, out: Floats, residual: Residual) -> None:
-        gather_scaled(out, residual.dual, self._columns, self._inverses)
+    def _base(self, residual: Residual) -> Floats:
+        gather_scaled(self._gathered, residual.dual, self._columns, self._inverses)
+        return self._gathered
 
     def reduce(self, items: Floats, target: Floats, weight: float, residual: Residual) -> None:
         super().reduce(items, target, weight, residual)
