@@ -39,7 +39,7 @@ class RiskBackend:
 
             shape, offer = on_cluster(program, referee.settings.cluster, referee)
         else:
-            shape = self._recognise(program)
+            shape = self._recognise(program, referee)
         name = choose(shape.problem, self._variant)
         _run(program, shape, name, referee, METHODS[name].allowance, offer)
 
@@ -51,7 +51,7 @@ class RiskBackend:
         """
         try:
             with _blas_limited(referee):
-                shape = self._recognise(program)
+                shape = self._recognise(program, referee)
                 name = choose(shape.problem)
                 seconds = seconds_to_try(program, shape.reading.risk, name)
                 allowance = replace(METHODS[name].allowance, iterations=inf, seconds=seconds)
@@ -61,10 +61,15 @@ class RiskBackend:
         except (Unsupported, ArithmeticError, np.linalg.LinAlgError):
             return False
 
-    def _recognise(self, program: Program) -> Shape:
+    def _recognise(self, program: Program, referee: Referee) -> Shape:
         earlier, self._shape = self._shape, None
-        self._shape = recognise(program, earlier)
-        return self._shape
+        shape = recognise(program, earlier)
+        self._shape = shape if _is_on_path(referee) else None
+        return shape
+
+
+def _is_on_path(referee: Referee) -> bool:
+    return referee.settings.start is not None
 
 
 def _blas_limited(referee: Referee) -> AbstractContextManager[Any]:
@@ -83,6 +88,8 @@ def _run(
     """Returns whether the checker accepted an answer."""
 
     def offer_here(bound: Bound) -> bool:
+        if not _is_on_path(referee):
+            shape.reading.risk.drop_work()  # which leaves its room to the checker
         return referee.offer_solution(*shape.answer(bound, bound.at.slopes))
 
     problem = shape.problem

@@ -1,5 +1,6 @@
 """Some of a design's columns: their copies, their products and their Gram matrix."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.sparse import csr_array
 
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
-from convexdsl_risk.design import DENSE_VISIT, Design, is_dense, mirrored
+from convexdsl_risk.design import DENSE_VISIT, Design, is_dense, mirrored, principal
 
 # BLAS multiplies this many times faster than a loop over stored entries does.
 _BLAS_SPEEDUP = 20
@@ -20,8 +21,11 @@ class ColumnStore:
     """Copies each column when it is first asked for, and starts afresh when it runs out of room."""
 
     def __init__(self, design: Design) -> None:
-        self.design, self._used = design, 0
-        self._rows, self._entries = np.empty(0, np.int32), np.empty(0)
+        self.design = design
+        self.clear()
+
+    def clear(self) -> None:
+        self._rows, self._entries, self._used = np.empty(0, np.int32), np.empty(0), 0
 
     @cached_property
     def counts(self) -> Indices:
@@ -45,9 +49,9 @@ class ColumnStore:
     def _allot(self, room: int) -> None:
         design = self.design
         full = design.dense and is_dense(design.width, design.height, design.nnz)
-        del self._rows, self._entries  # before their successors are made
+        self.clear()  # before more is taken
         self._rows, self._entries = np.empty(1 if full else room, np.int32), np.empty(room)
-        self._starts, self._used = np.full(design.width, -1, np.int32), 0
+        self._starts = np.full(design.width, -1, np.int32)
 
 
 class Columns:
@@ -70,6 +74,10 @@ class Columns:
     @property
     def are_copied(self) -> bool:
         return "transposed" in vars(self)
+
+    def drop_copies(self) -> None:
+        vars(self).pop("transposed", None)
+        self._store.clear()
 
     def product(self, w: Floats) -> Floats:
         by_rows = self.whole and not self.are_copied
@@ -97,13 +105,36 @@ class Columns:
 
     def gram(self, weights: Floats) -> Floats:
         """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
-        design, size = self._design, len(self.kept)
-        if min(self._gram_costs) == self._gram_costs[0]:
-            return mirrored(design.lower_gram(weights, self.kept))
-        upper, rows = np.zeros((size, size), order="F"), np.flatnonzero(weights)
-        step = max(_BLOCK_ENTRIES // size, _BLOCK_ROWS)
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            block = design.select(some).block(np.sqrt(weights[some]), self.kept)
+        if not self._suits_blas:
+            return mirrored(self._design.lower_gram(weights, self.kept))
+        upper = np.zeros((len(self.kept),) * 2, order="F")
+        for block in self._blocks(weights):
             upper = dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
         return mirrored(upper.T)
+
+    def gram_from(self, weights: Floats, known_columns: Indices, known: Floats) -> Floats:
+        """The same, given that of some other columns."""
+        places = np.minimum(np.searchsorted(known_columns, self.kept), len(known_columns) - 1)
+        new = np.flatnonzero(known_columns[places] != self.kept)
+        if 2 * len(new) > len(places):
+            return self.gram(weights)
+        if self._suits_blas:
+            lines = np.zeros((len(new), len(places)))
+            for block in self._blocks(weights):
+                lines += block[:, new].T @ block
+        else:
+            lines = self._design.gram_lines(weights, self.kept, new)
+        result = principal(known, places)
+        result[new], result[:, new] = lines, lines.T
+        return result
+
+    @property
+    def _suits_blas(self) -> bool:
+        return self._gram_costs[1] < self._gram_costs[0]
+
+    def _blocks(self, weights: Floats) -> Iterator[Floats]:
+        """Of the rows of diag(√weights) A."""
+        rows, step = np.flatnonzero(weights), max(_BLOCK_ENTRIES // len(self.kept), _BLOCK_ROWS)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            yield self._design.select(some).block(np.sqrt(weights[some]), self.kept)

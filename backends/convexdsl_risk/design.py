@@ -270,6 +270,28 @@ class Design:
                     next_line[places[k + 1]] += next_factor * entries[k + 1]
         return result
 
+    def gram_lines(self, weights: Given, kept: Any, chosen: Any) -> Floats:
+        """Some rows of A' diag(weights) A in the columns `kept`. `chosen` has places among those."""
+        assert weights.shape[0] == self.height
+        row: _Row = _Row(self, kept)
+        numbering = np.full(len(kept), -1, np.int32)
+        numbering[chosen] = np.arange(len(chosen))
+        line_of: Indices = numbering
+        lines: cython.double[:, ::1] = np.zeros((len(chosen), len(kept)))
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        other: cython.Py_ssize_t
+        for i in range(self.height):
+            count: cython.Py_ssize_t = row.read(i)
+            places, entries = row.places, row.entries
+            for k in range(count):
+                if line_of[places[k]] >= 0:
+                    line: cython.p_double = cython.address(lines[line_of[places[k]], 0])
+                    factor: cython.double = weights[i] * entries[k]
+                    for other in range(count):
+                        line[places[other]] += factor * entries[other]
+        return np.asarray(lines)
+
     def block(self, factors: Given, kept: Any) -> Floats:
         """diag(factors) A in the columns `kept`, as an array."""
         assert factors.shape[0] == self.height
@@ -381,6 +403,18 @@ def mirrored(lower: cython.double[:, ::1]) -> Floats:
                 lower[j, i] = lower[i, j]
         first += _STRIP
     return np.asarray(lower)
+
+
+def principal(square: cython.double[:, ::1], chosen: Any) -> Floats:
+    """These rows and columns."""
+    places: Indices = np.arange(min(square.shape[0], square.shape[1]), dtype=np.int32)[chosen]
+    result: cython.double[:, ::1] = np.empty((places.shape[0], places.shape[0]))
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    for i in range(places.shape[0]):
+        for j in range(places.shape[0]):
+            result[i, j] = square[places[i], places[j]]
+    return np.asarray(result)
 
 
 def design_of(matrix: csr_array) -> Design:

@@ -94,6 +94,7 @@ class LocalRisk:
         ends = accumulate((int(loss.lengths.sum()) for loss in losses), initial=0)
         self.rows = [slice(start, end) for start, end in pairwise(ends)]
         self._margins: tuple[Floats | None, Floats] = None, offset
+        self._value: tuple[Floats | None, float] = None, 0.0
         self._evaluation: Evaluation | None = None
         self._curvature: tuple[Floats, Curvature] | None = None
         self.store = ColumnStore(design)
@@ -132,6 +133,11 @@ class LocalRisk:
             self.remember(w, margins)
         return margins
 
+    def drop_work(self) -> None:
+        """Frees what is as large as the data."""
+        self.kept_work = None
+        self.store.clear()
+
     def recalled(self, w: Floats) -> Floats:
         """An equal model: if possible, the one whose margins are remembered."""
         known = self._margins[0]
@@ -142,7 +148,9 @@ class LocalRisk:
         self._margins = w, margins
 
     def value_of(self, z: Floats) -> float:
-        return sum(loss.value(z[rows]) for loss, rows in self._parts())
+        if z is not self._value[0]:
+            self._value = z, sum(loss.value(z[rows]) for loss, rows in self._parts())
+        return self._value[1]
 
     def slopes_of(self, z: Floats) -> Floats:
         return _joined([loss.slopes(z[rows]) for loss, rows in self._parts()])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import vstack
 
 from convexdsl.program import Floats
+from convexdsl.ragged import Indices
 from convexdsl_risk.columns import Columns
 from convexdsl_risk.design import design_of
 from convexdsl_risk.methods.subproblem import Goal, minimise
@@ -26,7 +27,6 @@ _PATIENCE = 1.5  # Gram matrices that sweeps may look set to cost
 _GAP_REDUCTION = 0.1  # that a working set must reach before another is chosen
 _EFFORT = 2  # passes over all the data, that choosing another costs
 _FORCING = 0.03  # the reduction of its gap that a Newton step's quadratic needs
-_STALE = 0.02  # the change of the rows' curvatures that calls for a new Gram matrix
 _MOST_STEPS = 10
 _HALVINGS = 40
 _ARMIJO = 1e-3
@@ -50,10 +50,8 @@ class Descent:
         risk, at = self._risk, bound.at
         part, rough_gap = risk.kept_work, 0.0
         if part is None or not self._sets.suffice(part.columns.kept, bound):
-            spent = part.spent if part else 0.0
-            part = risk.kept_work = None  # frees its Gram matrix first
             columns = Columns(risk.store, self._sets.choose(bound))
-            part = risk.kept_work = _Part(risk, columns, spent)
+            part = risk.kept_work = _Part(risk, columns, part)
             rough_gap = 0.0 if columns.whole else _GAP_REDUCTION * bound.gap
         goal = Goal(final_gap, rough_gap, _EFFORT * risk.columns.pass_cost, self._monitor.must_stop)
         problem, kept = self._problem, part.columns.kept
@@ -71,12 +69,14 @@ class Descent:
 class _Part:
     """The risk in some of its columns. It outlasts a solve, and so knows no regulariser."""
 
-    def __init__(self, risk: LocalRisk, columns: Columns, spent: float) -> None:
+    def __init__(self, risk: LocalRisk, columns: Columns, last: "_Part | None") -> None:
         self.columns, self._risk = columns, risk
-        self.spent = spent  # visits of an entry, since the last Gram matrix
+        self._spent: float = last._spent if last else 0.0  # visits, since the last Gram matrix
         self._exact = risk.only_ramp is not None and risk.only_ramp.quadratic
         self._hessian: Floats | None = None
-        self._weights = np.zeros(0)  # of the rows, in that Hessian
+        self._known: tuple[Indices, Floats] | None = None  # the last part's columns and Hessian
+        if last and self._exact and last._hessian is not None:
+            self._known = last.columns.kept, last._hessian
         self._diagonal = np.full(len(columns.kept), np.nan)
         self._damping = 0.0 if self._exact else 1e-6
 
@@ -114,19 +114,26 @@ class _Part:
             quadratic = self._by_columns(curvature, at.slopes)
             is_done = minimise(quadratic, regulariser, w, goal, forcing, patience)
             visits = quadratic.visits
-            self.spent += visits
+            self._spent += visits
             if is_done:
                 return w, visits
             gradient = quadratic.gradient()
-        if self._hessian is None or self._is_stale(curvature):
-            self._hessian = None
-            self._hessian, self._weights, self.spent = curvature.dense(), curvature.weights, 0.0
+            del quadratic
+        if self._hessian is None or not self._exact:
+            self._form_hessian(problem, curvature)
             visits += self.columns.gram_cost
-            if problem.quadratic is not None:
-                self._hessian += problem.quadratic.toarray()
         gram = GramQuadratic(self._hessian, gradient)
         minimise(gram, regulariser, w, goal.after(visits), forcing**2)
         return w, visits + gram.visits
+
+    def _form_hessian(self, problem: Problem, curvature: Curvature) -> None:
+        known, self._known, self._hessian, self._spent = self._known, None, None, 0.0
+        if self._exact:
+            self.columns.drop_copies()
+        hessian = self.columns.gram_from(curvature.weights, *known) if known else curvature.dense()
+        if problem.quadratic is not None:
+            hessian += problem.quadratic.toarray()
+        self._hessian = hessian
 
     def _patience(self, problem: Problem) -> float:
         """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""
@@ -135,21 +142,13 @@ class _Part:
             return 0.0
         # It should take no more room than the data, and a move in it should be the cheaper one.
         if size > LARGEST_GRAM or size**2 > min(self._risk.design.nnz, _GRAM_FILL * columns.nnz):
+            self._known = None
             return np.inf
         sweeping = (_SWEEPS_A_GRAM if columns.whole else _SWEEPS_A_PART) * columns.pass_cost
-        if columns.gram_cost <= sweeping + _COPYING * columns.nnz * self._exact:
+        if self._known or columns.gram_cost <= sweeping + _COPYING * columns.nnz * self._exact:
             return 0.0
         # What was spent before hints at what is to come, as along a path.
-        return _PATIENCE * columns.gram_cost - self.spent * self._exact / 2
-
-    def _is_stale(self, curvature: Curvature) -> bool:
-        if self._exact:
-            return False
-        change = np.abs(curvature.weights - self._weights).sum()
-        is_smooth = self._risk.only_ramp is None and curvature.coupled is None
-        is_near = is_smooth and change <= _STALE * self._weights.sum()
-        self._weights = 0 * self._weights  # so that it serves only once more
-        return not is_near
+        return _PATIENCE * columns.gram_cost - self._spent * self._exact / 2
 
     def _curvature(self, margins: Floats) -> Curvature:
         curvature = self._risk.curvature_of(margins, self.columns)

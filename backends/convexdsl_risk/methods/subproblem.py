@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from convexdsl.program import Floats
+from convexdsl_risk.design import principal
 from convexdsl_risk.methods.sweeps import GramQuadratic, Sweeper
 from convexdsl_risk.regulariser import Regulariser
 
@@ -52,7 +53,7 @@ def minimise(
     sweeper = Sweeper(quadratic, regulariser, w)
     gap = first_gap = sweeper.sweep(False)
     goal = replace(goal, final_gap=max(min(goal.final_gap, _LEAST_FALL * gap), forcing * gap))
-    history = np.empty((_MEMORY + 1, len(w)))
+    steps = np.empty((_MEMORY, len(w)))
     direct = isinstance(quadratic, GramQuadratic) and not regulariser.penalty.groups
     for number in range(1, _MOST_ROUNDS):
         if goal.is_met(gap, quadratic.visits) or goal.stop():
@@ -61,25 +62,24 @@ def minimise(
         left = np.log(gap / max(goal.final_gap, goal.rough_gap, _TINY)) / fall if fall > 0 else 1.0
         if number > 1 and quadratic.visits * left > patience:
             return False
-        history[0] = w
-        for past in history[1:]:
+        for step in steps:
+            step[:] = w
             if goal.is_met(sweeper.sweep(True), quadratic.visits):
                 break
-            past[:] = w
+            np.subtract(w, step, out=step)
         else:
             face = _Face(quadratic, regulariser, w)
-            face.try_move(_extrapolated(history) - w)
+            face.try_move(_extrapolation(steps))
             if direct and number % (1 + np.count_nonzero(w) // _COLUMNS_A_ROUND) == 0:
                 face.newton()
         gap = sweeper.sweep(False)
     return True
 
 
-def _extrapolated(history: Floats) -> Floats:
-    """Anderson's: the mixture of the iterates whose steps cancel best."""
-    steps = np.diff(history, axis=0)
+def _extrapolation(steps: Floats) -> Floats:
+    """Anderson's: the move from the last iterate to the mixture whose steps cancel best."""
     shares = _solved(steps @ steps.T, np.ones(len(steps)))
-    return shares @ history[1:] / shares.sum()
+    return (shares - shares.cumsum()) / shares.sum() @ steps
 
 
 def _solved(matrix: Floats, vector: Floats) -> Floats:
@@ -116,7 +116,7 @@ class _Face:
             free = np.flatnonzero((self._lower < w) & (w < self._upper))
             if not len(free):
                 return
-            hessian = self._quadratic.hessian.take(free, 0).take(free, 1)
+            hessian = principal(self._quadratic.hessian, free)
             hessian.reshape(-1)[:: len(free) + 1] += penalty.ridge[free]
             gradient = self._quadratic.gradient + penalty.subgradient(w)
             direction = np.zeros(len(w))
