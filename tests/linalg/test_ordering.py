@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from convexdsl_ipm.linalg.graph import adjacency
 from convexdsl_ipm.linalg.minimum_degree import minimum_degree
-from convexdsl_ipm.linalg.ordering import analyse
+from convexdsl_ipm.linalg.ordering import analyse, best_ordering
+from convexdsl_ipm.linalg.schur import complement, independent_pivots
+from convexdsl_ipm.linalg.system import Kinds
 
 
 def graph_of(pattern):
@@ -74,3 +76,40 @@ def test_a_grid_fills_less_than_half_of_its_band():
     path = np.eye(40, k=1) + np.eye(40, k=-1)
     graph = graph_of(np.kron(path, np.eye(40)) + np.kron(np.eye(40), path))
     assert analyse(graph, free_order(graph)).lengths.sum() < 40**3 / 2
+
+
+def test_a_band_is_eliminated_from_both_ends_without_fill():
+    band = sum(np.eye(400, k=k) for k in (-2, -1, 1, 2))
+    ordering = analyse(graph_of(band), free_order(graph_of(band)))
+    depth = np.zeros(401, int)
+    for j in reversed(range(400)):
+        depth[j] = depth[ordering.parent[j]] + 1
+    assert ordering.lengths.sum() == band.sum() / 2
+    assert depth.max() < 210
+
+
+@settings(derandomize=True, deadline=None)
+@patterns
+def test_independent_pivots_leave_their_schur_complement(seed, size, density):
+    random = np.random.default_rng(seed)
+    pattern, barred = random_pattern(random, size, density), random.random(size) < 0.3
+    graph, signs = graph_of(pattern), random.choice(np.array([-1, 1], np.int8), size)
+    pivots, entries, pairs = independent_pivots(graph, signs, barred.view(np.uint8))
+    assert not barred[pivots].any()
+    assert not pattern[np.ix_(pivots, pivots)].any()
+    assert entries == pattern[pivots].sum()
+    rest, remainder, bare = complement(graph, pivots, barred.view(np.uint8), pairs)
+    links = pattern[np.ix_(rest, pivots)]
+    expected = (pattern[np.ix_(rest, rest)] | links @ links.T) & ~np.eye(len(rest), dtype=bool)
+    for i, neighbours in enumerate(np.split(remainder.neighbours, remainder.start[1:])[:-1]):
+        assert sorted(neighbours) == list(np.flatnonzero(expected[i]))
+    assert np.array_equal(bare, barred[rest] & ~links.any(axis=1))
+
+
+def test_a_linear_program_is_reduced_to_its_normal_equations_but_for_a_dense_column():
+    matrix = np.random.default_rng(0).random((200, 500)) < 0.02
+    matrix[:, 0] = True
+    pattern = sp.block_array([[None, sp.csr_array(matrix.T)], [sp.csr_array(matrix), None]])
+    is_row = (np.arange(700) >= 500).view(np.uint8)
+    kinds = Kinds(1 - 2 * is_row.view(np.int8), is_row, is_row)
+    assert sorted(best_ordering(graph_of(pattern.toarray()), kinds).leading) == list(range(1, 500))

@@ -184,6 +184,12 @@ def test_every_build_of_the_kernels_solves(structure, monkeypatch):
         problem.assert_solved_by(solver)
 
 
+def test_a_build_is_not_chosen_without_its_instructions(monkeypatch):
+    features = "numpy._core._multiarray_umath.__cpu_features__"
+    monkeypatch.setattr(features, {"AVX2": True, "FMA3": False, "AVX512F": True})
+    assert usable_builds("convexdsl_ipm.linalg.factor") == []
+
+
 @settings(derandomize=True, deadline=None, max_examples=120)
 @given(
     st.integers(0, 2**32),
@@ -264,6 +270,7 @@ def test_threads_do_not_change_a_single_bit():
     answers = []
     for threads in (1, 2, 4):
         solver = problem.plan(threads)
+        assert len(solver._workers) == threads
         solver.factor(problem.diagonal)
         answers.append(problem.assert_solved_by(solver))
     assert np.array_equal(answers[0], answers[1])

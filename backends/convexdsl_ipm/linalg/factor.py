@@ -35,7 +35,7 @@ RAISED = cython.declare(cython.double, 1e-9)
 HUGE = cython.declare(cython.double, 1e100)
 # Six rows of this many sums take three quarters of the vector registers.
 MOST_LANES = cython.declare(Size, 32 if __name__.endswith("avx512") else 8)
-SLAB = cython.declare(Size, 600)
+SLAB = cython.declare(Size, 600)  # rows of a panel that fit the second-level cache with ease
 # The last six rows of an update may run this far past their panel.
 OVERRUN = cython.declare(Size, 6 * 32)
 
@@ -105,6 +105,7 @@ class Factor:
     @cython.inline
     @cython.exceptval(check=False)
     def _eliminate_run(self, run: Size, lanes: Size) -> Size:
+        """Rows a < b of a column update its slot b(b - 1)/2 + a. Two values of b go together."""
         entries: cython.p_double = cython.address(self.entries[0])
         diagonal: cython.p_double = cython.address(self.diagonal[0])
         column: cython.p_double = entries + self.runs[run, 2]
@@ -167,7 +168,7 @@ class Panels:
     updates: Table
     # Of the panel in hand: where each row lies in its entries, and its pivots' magnitudes.
     row_offset: cython.p_int
-    room: Indices
+    room: Indices  # for those offsets, which rows in the fringe do not need
     magnitudes: cython.double[32]
     replaced: cython.int
 

@@ -56,9 +56,7 @@ def best_ordering(graph: Graph, kinds: Kinds, stable: bool = False) -> Ordering:
     if len(pivots) < _LEAST_SHARE * size:
         return sparse_ordering(graph, kinds, stable)
     rest, remainder, bare = complement(graph, pivots, kinds.bare, pairs)
-    inner = sparse_ordering(
-        remainder, Kinds(kinds.signs.take(rest), kinds.weak.take(rest), bare), stable
-    )
+    inner = sparse_ordering(remainder, kinds.of(rest)._replace(bare=bare), stable)
     sweep = 2 * len(pivots) + 0.7 * entries
     costs = inner.factor_cost + sweep + 0.4 * pairs, inner.solve_cost + sweep
     return Ordering(rest.take(inner.nodes), inner.parent, inner.lengths, *costs, pivots)
