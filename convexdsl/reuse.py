@@ -31,6 +31,12 @@ def key_of_pattern(matrix: Any) -> list[bytes]:
     return key_of(matrix.indptr, matrix.indices)
 
 
+def key_of_entries(matrix: Any, places: NDArray[Any]) -> list[bytes]:
+    """Of its pattern, and of the stored entries at these places if it has so many."""
+    chosen = [matrix.data.take(places, mode="clip")] if len(matrix.data) else []
+    return key_of(matrix.indptr, matrix.indices, *chosen)
+
+
 def key_of_sets(sets: Sequence[ConvexSet]) -> list[Any]:
     batches: Sequence[Any] = sets
     return [(type(batch), *_described(batch)) for batch in batches]

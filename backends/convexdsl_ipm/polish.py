@@ -77,13 +77,15 @@ class Polisher:
         self._snap()
         return self._embedding.measure(self.point, self._residual)
 
-    def is_unique(self, columns: int) -> bool:
+    def is_unique(self, columns: int, share: float = 1) -> bool:
         """Whether the equations that were last factored settle the multipliers and the first so
-        many columns. Where they don't, only regularisation resists a disturbance."""
+        many columns. Where they don't, only regularisation resists a disturbance.
+
+        The response that passes is cut to `share`, for when rounding resists too."""
         if self._disturbance is None:
             self._disturbance = _irregular(self._embedding)
         self._system.solve(self._change, 1, self._disturbance, self._system.no_target)
-        return max(peak(self._change.x[:columns]), peak(self._change.dual)) < _LOOSE
+        return max(peak(self._change.x[:columns]), peak(self._change.dual)) < share * _LOOSE
 
     def is_strict(self) -> bool:
         """Whether each limit plainly binds or plainly doesn't."""

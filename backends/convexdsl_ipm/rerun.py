@@ -23,7 +23,7 @@ _MOST_ITERATIONS = 30
 # An answer of another size than this shows that the units no longer fit.
 _SMALLEST, _LARGEST = 1e-3, 1e5
 _EXACT = 1e-11  # the error that a right guess leaves
-_HANDOVER = 1e-3  # the error at which the follower takes over from the iterations
+_HANDOVER = 1e-4  # the error at which the follower takes over from the iterations
 _WARMTH = 0.7  # the last optimum's share in a start
 _LONGEST_REST = 32
 
@@ -96,7 +96,7 @@ class Rerun(Run):
     def __init__(
         self, way: Reformulation, referee: Referee, strategy: Strategy, workspace: Workspace
     ) -> None:
-        self._workspace, self._iterations, self._has_handed_over = workspace, 0, False
+        self._workspace, self._iterations = workspace, 0
         super().__init__(way, referee, strategy)
 
     def _prepare(self, program: Program, strategy: Strategy) -> tuple[Scaled, Stepper]:
@@ -130,29 +130,25 @@ class Rerun(Run):
             return False
         point, measures = found
         self._referee.count(1, self._progress(measures, 1.0))
-        is_clear = stepper.polisher.is_strict() and (not follower or follower.is_strict(point))
-        return is_clear and self._offer(point.x, point.y)
+        return stepper.polisher.is_strict() and self._offer(point.x, point.y)
 
     def _offer_polished(self, measures: Measures, error: float) -> bool:
-        """The follower has one try at finishing what the iterations began."""
-        follower = self._workspace.follower
-        if follower and error < _HANDOVER and not self._has_handed_over:
-            self._has_handed_over = True
-            if self._corrects(self._stepper.iterate):
-                return True
-            for cone in self._stepper.layout.cones:  # back to the iterate's own scaling
-                cone.scale(self._stepper.iterate.s, self._stepper.iterate.z)
-        return super()._offer_polished(measures, error)
+        """The follower finishes what the iterations began, since it alone can tell a tie."""
+        if not self._workspace.follower:
+            return super()._offer_polished(measures, error)
+        if error < _HANDOVER and not self._corrects(self._stepper.iterate):
+            raise _Doubtful
+        return error < _HANDOVER
 
     def _offer(self, x: Floats, y: Floats) -> bool:
         workspace, stepper, polisher = self._workspace, self._stepper, self._stepper.polisher
         is_polished, is_curved = x is polisher.point.x, bool(self._way.program.sets)
-        is_clear = polisher.is_strict() if is_polished else is_curved or not stepper.can_polish
+        is_clear = polisher.is_strict() if is_polished else is_curved
         point = polisher.point if is_polished else stepper.iterate
         # Once polished, multipliers may rightly all be zero: the test of uniqueness sees to scale.
         in_scale = _SMALLEST < peak(x) < _LARGEST and peak(point.dual) < _LARGEST
         in_scale = in_scale and (is_polished or peak(point.dual) > _SMALLEST)
-        is_unique = is_clear and polisher.is_unique(workspace.own_columns)
+        is_unique = is_clear and (workspace.follower or polisher).is_unique(workspace.own_columns)
         if not (is_unique and in_scale) or self._watch.running_off():
             raise _Doubtful
         workspace.can_correct = bool(workspace.follower) or (is_polished and not is_curved)

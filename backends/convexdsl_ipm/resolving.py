@@ -10,7 +10,15 @@ from convexdsl.backend import Referee, Reformulation
 from convexdsl.cones.cone import Cone
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import starts
-from convexdsl.reuse import Likeness, Traits, is_small, key_of, key_of_pattern, key_of_sets
+from convexdsl.reuse import (
+    Likeness,
+    Traits,
+    is_small,
+    key_of,
+    key_of_entries,
+    key_of_pattern,
+    key_of_sets,
+)
 from convexdsl_ipm.presolve import presolve
 from convexdsl_ipm.rerun import Patience, Rerun, Workspace
 from convexdsl_ipm.semidefinite import has_blocks
@@ -62,10 +70,12 @@ class Resolver:
 
 
 def _traits(program: Program) -> Traits:
-    in_cones = program.matrix.indptr[program.linear_rows]
+    """A cone that is folded onto columns keeps its rows' lone entries."""
+    in_cones = program.matrix.indptr[program.linear_rows :]
+    lone = in_cones[:-1][np.diff(in_cones) == 1]
     return {
         ("sets",): key_of_sets,
-        ("matrix",): lambda matrix: (key_of_pattern(matrix), matrix.data[in_cones:].tobytes()),
+        ("matrix",): lambda matrix: key_of_entries(matrix, lone),
         ("quadratic",): key_of_pattern,
         ("lower", "upper"): _kinds_of_limit,
         ("row_lower", "row_upper"): _kinds_of_limit,

@@ -9,7 +9,7 @@ from convexdsl.atoms.epigraph import Epigraph
 from convexdsl.compressing import column_counts, magnitudes
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import Indices
-from convexdsl.reuse import Traits, key_of_pattern, key_of_sets
+from convexdsl.reuse import Traits, key_of_entries, key_of_pattern, key_of_sets
 
 
 def _t_rows(program: Program) -> Indices:
@@ -64,7 +64,7 @@ class Uses:
         return {
             ("sets",): key_of_sets,
             ("quadratic",): key_of_pattern,
-            ("matrix",): lambda matrix: (key_of_pattern(matrix), _picked(matrix.data, factors)),
+            ("matrix",): lambda matrix: key_of_entries(matrix, factors),
             ("offset",): lambda offset: (offset[short] == 0).tobytes(),
             ("cost",): lambda cost: (cost[t_columns] > 0).tobytes(),
             ("lower", "upper"): lambda *bounds: [np.isinf(b[t_columns]).tobytes() for b in bounds],
@@ -89,11 +89,6 @@ class Uses:
         sizes[_t_rows(self._program)] = 0
         sizes[self._t_rows] = _upper_limits(self._program, self._t_columns)[self._t_columns]
         return sizes
-
-
-def _picked(entries: Floats, places: Indices) -> bytes:
-    """Safe before it is known that the pattern is the same."""
-    return entries.take(places, mode="clip").tobytes() if len(entries) else b""
 
 
 def _upper_limits(program: Program, t_columns: Indices) -> Floats:

@@ -33,6 +33,7 @@ BODIES = {
     "loose": "minimize sum_squares(fit)\nsubject to\nbox: abs(x) <= 0.4 + w\nall: norm(x, 1) <= 3",
     "cones": "minimize norm(fit) + c' * x\nsubject to up[i in 1..2]: x[i] + w * norm(x) <= 1",
     "groups": "minimize sum_squares(fit) + w * (norm(x[1..2]) + norm(x[3..4]))",
+    "entropy": "minimize log_sum_exp(fit) - (0.1 + w) * sum(entr(x + 1))",
     "logistic": "minimize sum(logistic(fit)) + (1 + w) * sum_squares(x)",
 }
 DRAWS = {
@@ -96,6 +97,8 @@ def test_a_small_change_keeps_the_binding_limits():
         "minimize norm(fit)\nsubject to norm(x) <= w",
         "minimize c' * x\nsubject to\nsum_squares(x - c) <= 9 + w\nx >= -1",
         "minimize sum_squares(fit) + w * sum_squares(x)",
+        "minimize sum(logistic(fit)) + w * norm(x, 1)",
+        "maximize c' * x + w * sum(entr(x))\nsubject to sum(x) == 1",
     ],
 )
 def test_a_small_change_is_followed_without_iterating(body):
@@ -107,9 +110,11 @@ def test_a_small_change_is_followed_without_iterating(body):
     assert result.iterations == 1
 
 
-def test_a_tie_on_a_cone_is_broken_the_same_way_each_time():
-    """With equal weights, any point between the two is best."""
-    text = "param w\nvar x[2]\nminimize norm(x - [1, 2]) + w * norm(x - [4, 3])"
+@pytest.mark.parametrize("far", [1, 10, 100])
+def test_a_tie_on_a_cone_is_broken_the_same_way_each_time(far):
+    """With equal weights, any point between the two is best. `far` moves the solver's units."""
+    text = "param w\nvar x[2]\nvar y\nminimize norm(x - [0.1, 0.2]) + w * norm(x + 0.3)"
+    text += f" + (y - {far})^2"
     model, _ = solved_often(text, {"w": 0.9})
     assert_alike(model.solve({"w": 1.0}), convexdsl.parse(text).solve({"w": 1.0}))
 

@@ -1,6 +1,5 @@
 """The atoms' derivatives against differences, and the compiled sums against NumPy."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings

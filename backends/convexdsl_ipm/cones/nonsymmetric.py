@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from convexdsl.program import Floats, Integers
 from convexdsl_ipm.cones.barriers import DESCRIPTION, Barrier
+from convexdsl_ipm.cones.exponential_pairs import ExponentialPairs
 from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -51,6 +52,10 @@ class NonsymmetricBatch:
         self._shadow, self._conjugate = np.zeros((2, self.degree))
         self._described = np.zeros((self._count, DESCRIPTION))
         self._root, self._terms = np.zeros((self._count, 6)), np.zeros((self._count, 18))
+
+    def pairs(self) -> ExponentialPairs:
+        """For a batch of exponential cones, whose scaling it then sets."""
+        return ExponentialPairs(self._pairs.start, self._terms)
 
     def margins(self, s: Floats, z: Floats) -> tuple[float, float]:
         return self._margin(s[self._pairs], False), self._margin(z[self._pairs], True)

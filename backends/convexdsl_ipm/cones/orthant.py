@@ -4,9 +4,9 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabs, sqrt
+from cython.cimports.libc.math import INFINITY, fabs, sqrt
 
-from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown
+from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, ROUNDED, Breakdown
 
 Vector: Any = cython.typedef(cython.double[::1])
 
@@ -43,14 +43,27 @@ class Orthant:
             s[k] += primal
             z[k] += dual
 
-    def separate(self, s: Vector, z: Vector, mu: cython.double) -> None:
-        """Makes each pair the central one at μ that has the same s - z."""
+    def separate(self, s: Vector, z: Vector) -> float:
+        return self._centre(s, z, 0)
+
+    def linearise(self, s: Vector, z: Vector, mu: cython.double) -> None:
+        self._centre(s, z, mu + ROUNDED)
+        self.scale(s, z)
+        self._centre(s, z, 0)
+
+    @cython.cfunc
+    def _centre(self, s: Vector, z: Vector, mu: cython.double) -> cython.double:
+        """Makes each pair the central one at μ that has the same s - z, and returns the least
+        magnitude of those."""
+        least: cython.double = INFINITY
         k: cython.Py_ssize_t
         for k in range(self.degree):
             difference: cython.double = s[k] - z[k]
             larger: cython.double = (sqrt(difference * difference + 4 * mu) + fabs(difference)) / 2
             smaller: cython.double = mu / larger if larger > 0 else 0
             s[k], z[k] = (larger, smaller) if difference > 0 else (smaller, larger)
+            least = min(least, fabs(difference))
+        return least
 
     def scale(self, s: Vector, z: Vector) -> None:
         self._s, self._z = s, z

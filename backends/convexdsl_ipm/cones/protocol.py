@@ -43,6 +43,20 @@ class ConeBatch(Protocol):
         """The reciprocals of the longest primal and dual steps; 0 if there is no end."""
 
 
+class Separable(Protocol):
+    """Pairs that can be recovered from their differences v = s - z, by projection."""
+
+    def separate(self, s: Floats, z: Floats) -> float:
+        """Makes the pairs complementary, and keeps v. Returns about how far v is from a kink,
+        as a share of its size if that is above 1."""
+
+    def linearise(self, s: Floats, z: Floats, mu: float) -> None:
+        """Sets H so that ds + H dz = 0 along such pairs, with the kinks rounded over about √μ.
+
+        Each pair adds to μ the share ROUNDED of the product of its two sizes.
+        """
+
+
 class SparseScaling(Protocol):
     """A scaling as the Schur complement, onto the batch's own rows, of a sparse matrix with extra
     nodes after them. Vectors here hold the batch's rows alone."""
@@ -60,6 +74,9 @@ class SparseScaling(Protocol):
 class Breakdown(ArithmeticError):
     """Rounding has left the iterate or the direction unusable."""
 
+
+# Less leaves too few digits in a cone's scaling, and more would hide a tie behind false curvature.
+ROUNDED = 3e-7
 
 # Gondzio's band for the products, as multiples of μ.
 BAND_LOW = 0.1

@@ -12,11 +12,11 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import sqrt
+from cython.cimports.libc.math import INFINITY, fabs, sqrt
 from numpy.typing import NDArray
 
 from convexdsl.program import Integers
-from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, Breakdown
+from convexdsl_ipm.cones.protocol import BAND_HIGH, BAND_LOW, ROUNDED, Breakdown
 
 Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
@@ -73,8 +73,20 @@ class SecondOrderBatch:
             u[0] += dual
             self._store(self._of(z, k), u, k, True)
 
-    def separate(self, s: Vector, z: Vector, mu: cython.double) -> None:
-        """Makes each pair the central one at μ that has the same s - z."""
+    def separate(self, s: Vector, z: Vector) -> float:
+        return self._centre(s, z, 0)
+
+    def linearise(self, s: Vector, z: Vector, mu: cython.double) -> None:
+        self._centre(s, z, mu)
+        self.scale(s, z)
+        self._centre(s, z, 0)
+
+    @cython.cfunc
+    def _centre(self, s: Vector, z: Vector, mu: cython.double) -> cython.double:
+        """Makes each pair the central one at μ that has the same s - z, and returns the margin
+        that `separate` does."""
+        least: cython.double = INFINITY
+        share: cython.double = ROUNDED if mu else 0
         u: Entries = cython.address(self._u[0])
         v: Entries = cython.address(self._v[0])
         k: cython.Py_ssize_t
@@ -88,10 +100,14 @@ class SecondOrderBatch:
             tail: cython.double = sqrt(_tail_dot(u, u, size))
             upper: cython.double = u[0] + tail
             lower: cython.double = u[0] - tail
-            _with_spectrum(v, u, size, tail, _part(-upper, mu), _part(-lower, mu))
-            _with_spectrum(u, u, size, tail, _part(upper, mu), _part(lower, mu))
+            margin: cython.double = min(fabs(upper), fabs(lower)) / max(fabs(u[0]) + tail, 1)
+            own: cython.double = mu + share * fabs(upper * lower)
+            _with_spectrum(v, u, size, tail, _part(-upper, own), _part(-lower, own))
+            _with_spectrum(u, u, size, tail, _part(upper, own), _part(lower, own))
             self._store(self._of(s, k), u, k, False)
             self._store(self._of(z, k), v, k, True)
+            least = min(least, margin)
+        return least
 
     def scale(self, s: Vector, z: Vector) -> None:
         self._s = s
