@@ -172,14 +172,14 @@ class Gram:
         total = cython.declare(cython.double[8])
         stride: Size = 16 * self.n
         spot: Size
-        k: Size
+        _: Size
         lane: Size
         for spot in range(count):
             r: Entries = lanes + 16 * self.spot_rows[first + spot, 0]
             s: Entries = lanes + 16 * self.spot_rows[first + spot, 1]
             for lane in range(8):
                 total[lane] = 0
-            for k in range(width):
+            for _ in range(width):
                 for lane in range(8):
                     total[lane] += r[lane] * s[8 + lane] + s[lane] * r[8 + lane]
                 r, s = r + stride, s + stride
