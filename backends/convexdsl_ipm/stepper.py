@@ -24,10 +24,10 @@ from convexdsl_ipm.vectors import advance, combine, cross_products, rescale
 Steps: Any = cython.struct(primal=cython.double, dual=cython.double)
 
 # The share of the way to the boundary, for a step near 0 and for one near 1.
-_LINEAR_FRACTIONS, _CURVED_FRACTIONS = (0.95, 0.9999), (0.8, 0.99)
+_LINEAR_FRACTIONS, _CURVED_FRACTIONS, _BLOCK_FRACTIONS = (0.95, 0.9999), (0.8, 0.99), (0.8, 0.999)
 _SHORT_STEP, _LONG_STEP = 0.1, 0.9
 # After a step this long that leaves τ above this, the embedding has nothing to add: τ is held.
-_HOLDING, _HOLDING_WITH_BLOCKS = (0.6, 0.5), (0.85, 0.9)
+_HOLDING, _HOLDING_WITH_BLOCKS = (0.6, 0.5), (0.6, 0.8)
 _MOST_CENTRING = 0.2  # Mehrotra's σ is capped, since the correctors centre too
 _REACH = 0.3  # how much longer a step each of Gondzio's correctors aims for
 _RETREATS = 6
@@ -95,11 +95,14 @@ class Stepper:
         self._separate = self._strategy.separate_steps and not (blocks and program.quadratic.nnz)
         # Semidefinite blocks seldom get a corrector to do the centring.
         self._most_centring = 1 if blocks else _MOST_CENTRING
-        self._sure_step, self._steady_tau = _HOLDING_WITH_BLOCKS if blocks else _HOLDING
         fractions = _CURVED_FRACTIONS if program.sets else _LINEAR_FRACTIONS
-        self._least_fraction, self._most_fraction = fractions
+        self._least_fraction, self._most_fraction = _BLOCK_FRACTIONS if blocks else fractions
         plan, overhead = self.system.plan, _SOLVE_OVERHEAD + _PAIR_COST * len(self._target)
         self._correctors = _correctors(plan.factor_cost / (plan.corrector_cost + overhead))
+        self._sure_step, self._steady_tau = _HOLDING_WITH_BLOCKS if blocks else _HOLDING
+        # τ saves iterations on blocks, so it is held only where its solve is much of one.
+        if blocks and (self._correctors or program.quadratic.nnz):
+            self._sure_step = 2
         self.iteration_cost = plan.factor_cost + 4 * (plan.solve_cost + overhead)
 
     def load(self, program: Program, new_matrices: bool) -> None:

@@ -33,6 +33,7 @@ class Lanczos:
     """For the pencils A - λB, where B is given packed, and by a triangular factor: B = C'C, or
     B⁻¹ = CC' if the factor is `inverted`."""
 
+    rough = cython.declare(cython.bint, visibility="public")
     _orders: Indices
     _seed: Vector
     _vectors: Vector
@@ -116,8 +117,9 @@ class Lanczos:
                 estimates[1], estimates[2] = estimates[0], estimates[1]
                 estimates[0] = self._smallest_ritz_value(steps, estimates[1])
                 # Ritz values come from above, so the last change is taken once more.
-                if estimates[2] - estimates[0] < _tolerance(estimates[0]):
-                    return 2 * estimates[0] - estimates[2]
+                before: cython.double = estimates[1 if self.rough else 2]
+                if before - estimates[0] < _tolerance(estimates[0]):
+                    return 2 * estimates[0] - before
         return estimates[0] - _tolerance(estimates[0])
 
     @cython.cfunc

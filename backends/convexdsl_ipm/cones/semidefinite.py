@@ -60,9 +60,11 @@ class SemidefiniteBatch:
 
     def affine(self, target: Floats) -> None:
         rescale(target[self.pairs], -1, self.v)
+        self._lanczos.rough = True  # the affine step only sets σ
 
     def aim(self, target: Floats, mu: float, ds: Floats, dz: Floats, weight: float) -> None:
         du, dv = self.sides(ds, dz)
+        self._lanczos.rough = False
         rescale(self._packed, weight, dv)
         self._centre(target[self.pairs], mu, du)
 
