@@ -23,6 +23,7 @@ _MOST_ITERATIONS = 30
 # An answer of another size than this shows that the units no longer fit.
 _SMALLEST, _LARGEST = 1e-3, 1e5
 _EXACT = 1e-11  # the error that a right guess leaves
+_NEARLY = 1e-6  # one that another step of Newton's removes
 _HANDOVER = 1e-4  # the error at which the follower takes over from the iterations
 _WARMTH = 0.7  # the last optimum's share in a start
 _LONGEST_REST = 32
@@ -124,6 +125,8 @@ class Rerun(Run):
         stepper, follower = self._stepper, self._workspace.follower
         try:
             found = follower.follow(near) if follower else stepper.repolished(_GUESSES)
+            if follower and found and _EXACT < self._error(found[1]) < _NEARLY:
+                found = follower.follow(found[0])
         except Breakdown:
             return False
         if found is None or not self._error(found[1]) <= min(self._goal, _EXACT):
@@ -149,7 +152,7 @@ class Rerun(Run):
         in_scale = _SMALLEST < peak(x) < _LARGEST and peak(point.dual) < _LARGEST
         in_scale = in_scale and (is_polished or peak(point.dual) > _SMALLEST)
         is_unique = is_clear and (workspace.follower or polisher).is_unique(workspace.own_columns)
-        if not (is_unique and in_scale) or self._watch.running_off():
+        if not (is_unique and in_scale) or (not is_polished and self._watch.running_off()):
             raise _Doubtful
         workspace.can_correct = bool(workspace.follower) or (is_polished and not is_curved)
         rescale(workspace.optimum.whole, 1, point.whole)
