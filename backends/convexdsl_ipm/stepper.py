@@ -24,7 +24,7 @@ from convexdsl_ipm.vectors import advance, combine, cross_products, rescale
 Steps: Any = cython.struct(primal=cython.double, dual=cython.double)
 
 # The share of the way to the boundary, for a step near 0 and for one near 1.
-_LINEAR_FRACTIONS, _CURVED_FRACTIONS, _BLOCK_FRACTIONS = (0.95, 0.9999), (0.8, 0.99), (0.8, 0.999)
+_LINEAR_FRACTIONS, _CURVED_FRACTIONS, _BLOCK_FRACTIONS = (0.95, 0.9999), (0.8, 0.99), (0.7, 0.999)
 _SHORT_STEP, _LONG_STEP = 0.1, 0.9
 # After a step this long that leaves τ above this, the embedding has nothing to add: τ is held.
 _HOLDING, _HOLDING_WITH_BLOCKS = (0.6, 0.5), (0.6, 0.8)
