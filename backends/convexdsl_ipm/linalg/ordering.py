@@ -93,4 +93,5 @@ def _dissection(graph: Graph) -> Integers:
 
     index = pymetis.zero_copy_dtype()
     adjacency = pymetis.CSRAdjacency(graph.start.astype(index), graph.neighbours.astype(index))
-    return np.asarray(pymetis.nested_dissection(adjacency)[0], np.int32)
+    options = pymetis.Options(pfactor=60)  # nodes of six times the mean degree go last
+    return np.asarray(pymetis.nested_dissection(adjacency, options=options)[0], np.int32)
