@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 from time import perf_counter
 
 from benchmarks.conic_forms import miniature
@@ -33,14 +34,12 @@ class Run:
     seconds: float
     objective: float | None = None
     iterations: int | None = None
-    megabytes: float | None = None  # growth of the peak resident size since the fork
+    megabytes: float | None = None  # growth of the peak resident size while the clock runs
 
 
 def run(name: str, problem: Problem, solver: str, limits: Limits) -> Run:
     import_module(SOLVERS[solver].module)  # here, so that each fork has it already
     gc.freeze()  # or a collection in the fork would copy every page
-    if sys.platform == "linux":
-        ctypes.CDLL(None).malloc_trim(0)  # or the solver would reuse the reader's pages unseen
     failed = Run(name, solver, "limit", limits.seconds)
     context = multiprocessing.get_context("fork")
     inbox, outbox = context.Pipe(duplex=False)
@@ -61,7 +60,6 @@ def run(name: str, problem: Problem, solver: str, limits: Limits) -> Run:
 
 def _work(blank: Run, problem: Problem, limits: Limits, outbox: Connection) -> None:
     """Sends None when the clock starts, and then the Run."""
-    before = _peak_megabytes()
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
         os.dup2(silence, stream)
@@ -72,6 +70,7 @@ def _work(blank: Run, problem: Problem, limits: Limits, outbox: Connection) -> N
         # Warmed up here and not before the fork, which a solver's threads would not survive.
         solver.prepare(module, miniature(program))()
         solve = solver.prepare(module, program)
+        before = _forget_peak()
         outbox.send(None)
         started = perf_counter()
         answer = solve()
@@ -83,6 +82,14 @@ def _work(blank: Run, problem: Problem, limits: Limits, outbox: Connection) -> N
     objective = None if answer.objective is None else sign * float(answer.objective)
     measured = seconds, objective, answer.iterations, round(_peak_megabytes() - before, 1)
     outbox.send(Run(blank.problem, blank.solver, answer.status, *measured))
+
+
+def _forget_peak() -> float:
+    """Also gives freed pages back, or the solver would reuse them unseen."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return _peak_megabytes()
 
 
 def _peak_megabytes() -> float:
