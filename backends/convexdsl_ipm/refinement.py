@@ -36,9 +36,10 @@ class Refiner:
     def __init__(self, embedding: Embedding, newton: Newton, residual: Residual) -> None:
         self._embedding, self._newton, self._residual = embedding, newton, residual
         self.error = Residual(embedding.shape)
-        self._basis: list[tuple[Point, Residual]] = []  # corrections and their images
 
-    def refine(self, direction: Point, weight: float, measures: Measures, mu: float) -> Accuracy:
+    def refine(
+        self, direction: Point, spare: Point, weight: float, measures: Measures, mu: float
+    ) -> Accuracy:
         """`direction` should remove the share `weight` of the residuals."""
         error, residual = self.error, self._residual
         self._embedding.residuals(direction, error)
@@ -53,27 +54,29 @@ class Refiner:
             peak(direction.x) + abs(direction.tau) * measures.primal_size,
             peak(direction.y) + abs(direction.tau) * measures.dual_size,
         )
-        outcome = self._correct(direction, primal, dual, excess)
+        outcome = self._correct(direction, spare, primal, dual, excess)
         return Accuracy(primal_error, dual_error, primal, dual, *moves, *outcome)
 
     def _correct(
-        self, direction: Point, primal: float, dual: float, excess: float
+        self, direction: Point, spare: Point, primal: float, dual: float, excess: float
     ) -> tuple[int, float]:
         """Returns the steps taken, and the error's excess over `primal` and `dual` after them."""
 
         def inner(u: Residual, v: Residual) -> float:
             return dot(u.primal, v.primal) / primal**2 + dot(u.dual, v.dual) / dual**2
 
-        error = self.error
+        error, shape = self.error, self._embedding.shape
+        basis: list[tuple[Point, Residual]] = []  # corrections and their images
         squares: list[float] = []
         while 1 < excess < inf and len(squares) < _MOST_STEPS:
-            correction, image = self._vectors(len(squares))
+            correction, image = Point(shape) if basis else spare, Residual(shape)
             self._newton.cancel(correction, error)
             self._embedding.residuals(correction, image)
-            for (earlier, earlier_image), square in zip(self._basis, squares, strict=False):
+            for (earlier, earlier_image), square in zip(basis, squares, strict=True):
                 overlap = inner(image, earlier_image) / square
                 correction.add(-overlap, earlier)
                 image.add(-overlap, earlier_image)
+            basis.append((correction, image))
             squares.append(inner(image, image))
             if not 0 < squares[-1] < inf:
                 break
@@ -84,11 +87,6 @@ class Refiner:
             if len(squares) > 1 and excess > 0.9 * previous:
                 break
         return len(squares), excess
-
-    def _vectors(self, k: int) -> tuple[Point, Residual]:
-        if k == len(self._basis):
-            self._basis.append((Point(self._embedding.shape), Residual(self._embedding.shape)))
-        return self._basis[k]
 
 
 def _allowed(residual: float, mu: float, size: float, weights: float) -> float:

@@ -157,7 +157,9 @@ class Stepper:
         primal, dual = self._regularisation.terms()
         self.system.factor(primal, dual)
         weight: float = self._predict_and_correct(total)
-        accuracy = self._refiner.refine(self._direction, weight, measures, total / self._degree)
+        accuracy = self._refiner.refine(
+            self._direction, self._other, weight, measures, total / self._degree
+        )
         if accuracy.refinements:
             self._steps = self._longest_steps(self._direction)
         return accuracy
