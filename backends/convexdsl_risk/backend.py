@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import chain
 from math import inf
 from typing import Any
 
@@ -20,6 +21,8 @@ from convexdsl_risk.shape import Shape, recognise
 class RiskBackend:
     accepts = f"losses plus a regulariser over a simple set; risk:{', :'.join(METHODS)}"
     variants = tuple(METHODS)
+    # Below this size every pass is short, and the caller's thread can reuse what compiling freed.
+    long_calls_from = 5_000_000
 
     def __init__(self, variant: str = "") -> None:
         if variant and variant not in METHODS:
@@ -27,11 +30,14 @@ class RiskBackend:
         self._variant = variant
         self._shape: Shape | None = None  # the last one, whose work the next point of a path keeps
 
-    @np.errstate(all="ignore")
     def solve(self, program: Program, referee: Referee) -> None:
         with _blas_limited(referee):
-            self._solve(program, referee)
+            if referee.settings.cluster:  # whose answers may be long in coming
+                referee.shield(lambda: self._solve(program, referee))
+            else:
+                self._solve(program, referee)
 
+    @np.errstate(all="ignore")
     def _solve(self, program: Program, referee: Referee) -> None:
         offer = None
         if referee.settings.cluster:
@@ -110,8 +116,8 @@ def _earlier(shape: Shape, program: Program, referee: Referee) -> Start | None:
 
 def _start(problem: Problem, earlier: Start | None) -> Start:
     """The first of the earlier answer, zeros and ones whose projection has a finite loss."""
-    cold = [Start(np.zeros(problem.width)), Start(np.ones(problem.width))]
-    for start in [earlier, *cold] if earlier else cold:
+    cold = (Start(np.full(problem.width, value)) for value in (0.0, 1.0))
+    for start in chain([earlier] if earlier else [], cold):
         w = problem.regulariser.project(start.w)
         if problem.risk.admits(w) and np.isfinite(problem.beside_risk(w)):
             return Start(w, start.slopes)

@@ -59,9 +59,13 @@ class Columns:
 
     def __init__(self, store: ColumnStore, kept: Indices | None = None) -> None:
         self._store, self._design = store, store.design
-        self.kept = np.arange(store.design.width) if kept is None else kept
-        self.whole = len(self.kept) == store.design.width
+        self.whole = kept is None or len(kept) == store.design.width
+        self._kept = None if self.whole else kept
         self.nnz = store.design.nnz if self.whole else int(store.counts[kept].sum())
+
+    @property
+    def kept(self) -> Indices:
+        return np.arange(self._design.width) if self._kept is None else self._kept
 
     @cached_property
     def transposed(self) -> Design:

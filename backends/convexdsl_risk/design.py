@@ -271,7 +271,7 @@ class Design:
         return result
 
     def gram_lines(self, weights: Given, kept: Any, chosen: Any) -> Floats:
-        """Some rows of A' diag(weights) A in the columns `kept`. `chosen` has places among those."""
+        """The rows `chosen` of the matrix that is A' diag(weights) A in the columns `kept`."""
         assert weights.shape[0] == self.height
         row: _Row = _Row(self, kept)
         numbering = np.full(len(kept), -1, np.int32)

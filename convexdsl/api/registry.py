@@ -97,6 +97,7 @@ def run(
             hint = other + RELAX_HINT
         raise Unfit(f"backend {name} does not take this problem: {refusal}", hint=hint) from None
     except Exception as failure:
+        name = backend.last if isinstance(backend, _RiskFirst) else name
         raise _broken(name, "failed while solving", failure) from failure
 
 
@@ -115,14 +116,14 @@ class _RiskFirst:
 
     def __init__(self, variant: str) -> None:
         self.last = AUTOMATIC_FOR_LEARNING
-        self._learner: Any = None
+        self._learner: Any = create(AUTOMATIC_FOR_LEARNING)
+        self.long_calls_from: int = getattr(self._learner, "long_calls_from", 0)
 
     def solve(self, program: Program, referee: Referee) -> None:
         self.last = AUTOMATIC_FOR_LEARNING
-        self._learner = self._learner or create(AUTOMATIC_FOR_LEARNING)
         if not self._learner.attempt(program, referee):
-            self.last, self._learner = AUTOMATIC, None
-            create(AUTOMATIC).solve(program, referee)
+            self.last, self._learner = AUTOMATIC, create(AUTOMATIC_FOR_LEARNING)  # frees its work
+            referee.shield(lambda: create(AUTOMATIC).solve(program, referee))
 
 
 @cache

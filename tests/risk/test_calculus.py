@@ -65,3 +65,18 @@ def test_the_design_is_its_matrix(height, width, density, seed):
     assert part.product(w[kept]) == pytest.approx(matrix[:, kept] @ w[kept])
     assert part.pull(u) == pytest.approx(u @ matrix[:, kept])
     assert np.array_equal(part.matrix.toarray(), matrix[:, kept])
+
+
+@pytest.mark.parametrize("density", [0.03, 0.4, 1])
+def test_working_sets_reuse_copies_and_gram_matrices(density):
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(150, 90)) * (random.random((150, 90)) < density)
+    store, u = ColumnStore(design_of(csr_array(matrix))), random.random(150)
+    kept, whole = np.array([89]), matrix.T * u @ matrix
+    known = Columns(store, kept).gram(u)
+    for _ in range(12):
+        last, kept = kept, np.union1d(kept[random.random(len(kept)) < 0.9], random.choice(90, 6))
+        part = Columns(store, kept)
+        known = part.gram_from(u, last, known)
+        assert known == pytest.approx(whole[np.ix_(kept, kept)])
+        assert np.array_equal(part.transposed.matrix().toarray(), matrix[:, kept].T)

@@ -62,3 +62,22 @@ def test_compare_lists_the_methods_that_fit_and_plots_them(tmp_path, command):
     assert {"ipm", "risk:cd", "risk:sgd"} <= {result["backend"] for result in document["results"]}
     assert "smooth penalty" in document["skipped"]["risk:newton"]
     assert "risk:cd" in ElementTree.parse(plot).getroot().itertext()
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        LASSO,
+        f"{LOSSES['logistic']} + lambda * norm(w, 1) + 0.001 * sum_squares(w)",
+        f"(100 * lambda + 0.1) * {LOSSES['huber']} + 0.005 * norm(w, 1) + 0.01 * sum_squares(w)",
+    ],
+)
+def test_a_path_that_keeps_its_work_gives_the_answers_of_separate_solves(objective):
+    problem, values = model(objective, [], WEIGHT), data(m=300, n=500, density=0.1)
+    weights = [0.05, 0.02, 0.01, 0.005, 0.0, 0.03]
+    for weight, result in zip(
+        weights, problem.sweep({"lambda": weights}, values, "risk", threads=1), strict=True
+    ):
+        alone = model(objective, [], WEIGHT).solve({**values, "lambda": weight}, "risk")
+        assert result.status == alone.status
+        assert result.objective == pytest.approx(alone.objective, rel=2e-6, abs=1e-9)

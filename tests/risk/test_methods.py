@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from convexdsl.api.registry import Unfit
+from convexdsl_risk.methods import newton
 from tests.risk.learning import LOSSES, PENALTIES, SETS, agrees, data, model
 
 COMBINATIONS = [
@@ -64,6 +65,28 @@ def test_the_slow_methods_converge(method, loss, penalty, constraints, tol):
 def test_more_features_than_examples(loss, penalty, constraints, seed):
     problem, values = combination(loss, penalty, constraints), data(seed, 60, 900, 0.05)
     result = problem.solve(values, "risk")
+    assert result.status == "optimal"
+    assert agrees(result, problem.solve(values, "ipm"))
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "squared hinge", "poisson"])
+@pytest.mark.parametrize("size", [(150, 3500, 0.1), (60, 3100, 1)])
+def test_dual_coordinates_on_a_smooth_loss_agree_with_newton(loss, size, monkeypatch):
+    problem, values = combination(loss, "ridge"), data(0, *size)
+    values["A"] = values["A"] / 10
+    reference = problem.solve(values, "risk:newton")
+    monkeypatch.delattr(newton, "solve")  # which would take over from a slow start
+    result = problem.solve(values, "risk:cd")
+    assert result.status == "optimal"
+    assert agrees(result, reference)
+
+
+@pytest.mark.parametrize("ridge", [1e-1, 2e-4, 1e-7])
+def test_a_thin_svm_with_twin_rows_at_any_strength(ridge):
+    values = data(m=1500, n=12)
+    values["A"] = values["A"][np.arange(1500) % 1000]
+    problem = model(f"{LOSSES['hinge']} + {ridge} * sum_squares(w)")
+    result = problem.solve(values, "risk:cd")
     assert result.status == "optimal"
     assert agrees(result, problem.solve(values, "ipm"))
 

@@ -52,7 +52,9 @@ class Descent:
         if part is None or not self._sets.suffice(part.columns.kept, bound):
             columns = Columns(risk.store, self._sets.choose(bound))
             part = risk.kept_work = _Part(risk, columns, part)
-            rough_gap = 0.0 if columns.whole else _GAP_REDUCTION * bound.gap
+            # The fewer columns are new, the likelier that this set is the last.
+            reduction = min(_GAP_REDUCTION, self._sets.novelty**2)
+            rough_gap = 0.0 if columns.whole else reduction * bound.gap
         goal = Goal(final_gap, rough_gap, _EFFORT * risk.columns.pass_cost, self._monitor.must_stop)
         problem, kept = self._problem, part.columns.kept
         if not part.columns.whole:
@@ -120,20 +122,20 @@ class _Part:
             gradient = quadratic.gradient()
             del quadratic
         if self._hessian is None or not self._exact:
-            self._form_hessian(problem, curvature)
+            self._hessian = self._new_hessian(problem, curvature)
             visits += self.columns.gram_cost
         gram = GramQuadratic(self._hessian, gradient)
         minimise(gram, regulariser, w, goal.after(visits), forcing**2)
         return w, visits + gram.visits
 
-    def _form_hessian(self, problem: Problem, curvature: Curvature) -> None:
+    def _new_hessian(self, problem: Problem, curvature: Curvature) -> Floats:
         known, self._known, self._hessian, self._spent = self._known, None, None, 0.0
         if self._exact:
             self.columns.drop_copies()
         hessian = self.columns.gram_from(curvature.weights, *known) if known else curvature.dense()
         if problem.quadratic is not None:
             hessian += problem.quadratic.toarray()
-        self._hessian = hessian
+        return hessian
 
     def _patience(self, problem: Problem) -> float:
         """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""

@@ -33,6 +33,7 @@ class WorkingSets:
         self._ridged = ridged = regulariser.penalty.ridge[self._optional].all()
         self._most_new = problem.width if ridged else risk.design.height // _FIRST_DIVISOR
         self._choices = 0
+        self.novelty = 1.0  # at the last choice, the columns that wanted in for each that was in
         self._sensitivities: Floats | None = None
 
     def suffice(self, columns: Indices, bound: Bound) -> bool:
@@ -47,6 +48,7 @@ class WorkingSets:
         needed = self._whole_groups((bound.at.w != 0) | ~self._optional)
         slack = self._slack(-bound.at.gradient)
         count, wrong = int(np.count_nonzero(needed)), int(np.count_nonzero((slack < 0) & ~needed))
+        self.novelty = wrong / max(count, 1)
         crowded = _CROWDED * self._size < count <= self._size
         first = (
             _RIDGED_FIRST * wrong if self._ridged else min(wrong / _FIRST_DIVISOR, self._most_new)
