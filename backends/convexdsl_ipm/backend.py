@@ -39,6 +39,8 @@ class InteriorPointBackend:
         first = self._strategies.get(_first_strategy, program.sets, cones.program.sets)
         if self._resolver.settles(program, cones, referee, first):
             return
+        if self._expansion and self._expansion.is_scaled_for_another(program):
+            cones = _expansion_of(program).applied(program)  # to break ties as a first solve does
         attempts, polishing = Attempts(cones, referee), _polishing(program.sets, cones.program.sets)
         for strategy in STRATEGIES:
             try:
@@ -53,14 +55,19 @@ class InteriorPointBackend:
     def _as_cones(self, program: Program) -> Reformulation:
         expansion = self._expansion
         if expansion is None or not expansion.suits(program):
+            self._expansion = None
             if _are_cones(program.sets):
                 return Reformulation.identity(program)
-            # Imported late, since it brings the compiler, which an exchange file doesn't need.
-            from convexdsl.lowering.conic import Expansion
-
-            expansion = Expansion(program)
+            expansion = _expansion_of(program)
             self._expansion = expansion if is_small(program) else None
         return expansion.applied(program)
+
+
+def _expansion_of(program: Program) -> "Expansion":
+    # Imported late, since it brings the compiler, which an exchange file doesn't need.
+    from convexdsl.lowering.conic import Expansion
+
+    return Expansion(program)
 
 
 def _are_cones(sets: Sets) -> bool:

@@ -1,4 +1,4 @@
-"""Follows an optimum over curved cones to that of a nearby program, by Newton's method.
+"""Follows an optimum to that of a nearby program, by Newton's method.
 
 A pair (s, z) is complementary if s is the projection of v = s - z onto its cone, so the conditions
 for an optimum are equations in x, y and v. They have kinks, which the derivative rounds over a

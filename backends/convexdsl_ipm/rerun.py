@@ -52,14 +52,11 @@ class Workspace:
         self._units = choose_units(program, strategy.trust_units)
         self._loaded = program
         self.stepper = Stepper(scale(program, self._units).program, 1, strategy)
-        # A polyhedron's last face is the polisher's to correct, and anything else the follower's.
-        is_polyhedral = self.stepper.can_polish and not program.sets
-        self.follower = (
-            Follower(self.stepper) if can_follow(program) and not is_polyhedral else None
-        )
-        self.guessing = Patience()
-        self.optimum = Point(self.stepper.layout.embedding.shape)  # the last one
-        self.can_correct = False
+        self.has_faces = self.stepper.can_polish and not program.sets
+        self.follower = Follower(self.stepper) if can_follow(program) else None
+        self.guessing, self.following = Patience(), Patience()
+        self.optimum = Point(self.stepper.layout.embedding.shape)  # the last one, once there is one
+        self.has_optimum = False
         self._first_start: tuple[Floats, float] | None = None
 
     def start(self) -> None:
@@ -110,36 +107,45 @@ class Rerun(Run):
         if not self._has_objective or self._referee.must_stop():
             return False
         try:
-            return self._guess() or self._iterate() is Ending.SETTLED
+            return self._corrects_last_optimum() or self._iterate() is Ending.SETTLED
         except (Breakdown, _Doubtful):
             return False
 
-    def _guess(self) -> bool:
-        """Corrects the last optimum, which counts as one iteration."""
+    def _corrects_last_optimum(self) -> bool:
+        """Changing the limits that bind is the cheaper way, and following reaches further."""
         workspace = self._workspace
-        if not (workspace.can_correct and workspace.guessing.may_try()):
+        if not workspace.has_optimum:
             return False
-        return workspace.guessing.record(self._corrects(workspace.optimum))
+        may_guess = workspace.has_faces and workspace.guessing.may_try()
+        if may_guess and workspace.guessing.record(self._takes(self._stepper.repolished(_GUESSES))):
+            return True
+        may_follow = workspace.following.may_try()
+        return may_follow and workspace.following.record(self._follows(workspace.optimum))
 
-    def _corrects(self, near: Point) -> bool:
-        stepper, follower = self._stepper, self._workspace.follower
+    def _follows(self, near: Point) -> bool:
+        if (follower := self._workspace.follower) is None:
+            return False
         try:
-            found = follower.follow(near) if follower else stepper.repolished(_GUESSES)
-            if follower and found and _EXACT < self._error(found[1]) < _NEARLY:
+            found = follower.follow(near)
+            if found and _EXACT < self._error(found[1]) < _NEARLY:
                 found = follower.follow(found[0])
         except Breakdown:
             return False
-        if found is None or not self._error(found[1]) <= min(self._goal, _EXACT):
+        return found is not None and self._takes(found)
+
+    def _takes(self, polished: tuple[Point, Measures]) -> bool:
+        """An exact optimum, which counts as one iteration."""
+        point, measures = polished
+        if not self._error(measures) <= min(self._goal, _EXACT):
             return False
-        point, measures = found
         self._referee.count(1, self._progress(measures, 1.0))
-        return stepper.polisher.is_strict() and self._offer(point.x, point.y)
+        return self._stepper.polisher.is_strict() and self._offer(point.x, point.y)
 
     def _offer_polished(self, measures: Measures, error: float) -> bool:
-        """The follower finishes what the iterations began, since it alone can tell a tie."""
-        if not self._workspace.follower:
+        """Over curved cones the follower finishes, since it alone can tell a tie there."""
+        if self._workspace.has_faces or not self._workspace.follower:
             return super()._offer_polished(measures, error)
-        if error < _HANDOVER and not self._corrects(self._stepper.iterate):
+        if error < _HANDOVER and not self._follows(self._stepper.iterate):
             raise _Doubtful
         return error < _HANDOVER
 
@@ -154,7 +160,7 @@ class Rerun(Run):
         is_unique = is_clear and (workspace.follower or polisher).is_unique(workspace.own_columns)
         if not (is_unique and in_scale) or (not is_polished and self._watch.running_off()):
             raise _Doubtful
-        workspace.can_correct = bool(workspace.follower) or (is_polished and not is_curved)
+        workspace.has_optimum = True
         rescale(workspace.optimum.whole, 1, point.whole)
         return super()._offer(x, y)
 

@@ -82,6 +82,25 @@ def _foods(rng: Any) -> Data:
     return {"A": rng.random((10, 30)), "need": 1 + rng.random(10), "price": 1 + rng.random(30)}
 
 
+_CUT = """
+param W[n, n]
+var x[n, n] psd
+minimize trace(W * x)
+subject to
+  unit: diag(x) == 1
+"""
+
+
+def _cut(W: Any) -> cp.Problem:
+    x = cp.Variable(W.shape, PSD=True, name="x")
+    return cp.Problem(cp.Minimize(cp.trace(W @ x)), [cp.diag(x) == 1])
+
+
+def _graph(rng: Any) -> Data:
+    weights = rng.random((5, 5))
+    return {"W": weights + weights.T}
+
+
 def _small(name: str, rows: int, columns: int) -> Twins:
     twins = dense.MODELS[name]
     return Twins(twins.text, twins.problem, partial(twins.data, rows=rows, columns=columns))
@@ -97,6 +116,9 @@ MODELS = {
     "lasso-200x50": (_small("lasso", 200, 50), ["weight"]),
     "portfolio-100": (Twins(_PORTFOLIO, _portfolio, partial(_market, assets=100)), ["mu", "gamma"]),
     "ball": (_small("ball", 30, 10), ["b"]),
+    "logistic": (_small("logistic", 40, 6), ["weight"]),
+    "l1": (_small("l1", 40, 6), ["b"]),
+    "max-cut": (Twins(_CUT, _cut, _graph), ["W"]),
 }
 
 

@@ -162,6 +162,9 @@ class Expansion:
         scales = self._uses.scales(program)
         return bool(((scales <= _DRIFT * self._scales) & (self._scales <= _DRIFT * scales)).all())
 
+    def is_scaled_for_another(self, program: Program) -> bool:
+        return self._scales is not None and program is not self._first
+
     @cached_property
     def _likeness(self) -> Likeness:
         return Likeness(self._first, self._uses.traits())

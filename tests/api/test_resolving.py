@@ -119,6 +119,12 @@ def test_a_tie_on_a_cone_is_broken_the_same_way_each_time(far):
     assert_alike(model.solve({"w": 1.0}), convexdsl.parse(text).solve({"w": 1.0}))
 
 
+def test_a_tie_is_not_broken_by_the_scale_of_earlier_limits():
+    text = "param w\nvar x[3] >= -0.5\nminimize x[1]\nsubject to sum_squares(x - [0, 1, 2]) <= w"
+    model, _ = solved_often(text, {"w": 3.0})
+    assert_alike(model.solve({"w": 15.0}), convexdsl.parse(text).solve({"w": 15.0}))
+
+
 def test_fixed_variables_may_take_new_values():
     text = "param at[2]\nvar x[2] >= at, <= at\nminimize sum_squares(x)"
     model = convexdsl.parse(text)
