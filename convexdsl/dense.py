@@ -14,9 +14,7 @@ from cython.cimports.scipy.linalg.cython_blas import (
     dgemv,
     dsymm,
     dsyrk,
-    dtrmm,
     dtrsm,
-    dtrsv,
 )
 from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dsyev, dsytrf, dsytrs
 
@@ -50,12 +48,6 @@ def smallest_eigenvalue(a: Matrix) -> float:
     return np.nan if failure else found[0]
 
 
-def substitute(vector: Vector, lower: Matrix, transposed: bool) -> None:
-    """v = L⁻¹v, or L⁻ᵀv."""
-    n = cython.declare(cython.int[1], [lower.shape[0]])
-    dtrsv("L", _side(transposed), "N", n, _first(lower), n, cython.address(vector[0]), _UNIT)
-
-
 def divide(a: Matrix, lower: Matrix, transposed: bool = True) -> None:
     """A = AL⁻ᵀ, or AL⁻¹."""
     n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
@@ -68,12 +60,6 @@ def times_symmetric(a: Matrix, symmetric: Matrix) -> Floats:
     out: Matrix = result
     dsymm("R", "L", n, n + 1, _ONE, _first(symmetric), n + 1, _first(a), n, _ZERO, _first(out), n)
     return result
-
-
-def multiply(a: Matrix, lower: Matrix) -> None:
-    """A = AL"""
-    n = cython.declare(cython.int[2], [a.shape[0], a.shape[1]])
-    dtrmm("R", "L", "N", "N", n, n + 1, _ONE, _first(lower), n + 1, _first(a), n)
 
 
 def add_gram(out: Matrix, weight: cython.double, a: Matrix, transposed: bool) -> None:

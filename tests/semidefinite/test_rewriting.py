@@ -68,7 +68,7 @@ def test_completion_is_semidefinite_and_keeps_the_known_entries(rank):
 @pytest.mark.skipif(not hasattr(os, "sysconf"), reason="the size of memory is not known")
 @pytest.mark.parametrize(
     ("form", "pages", "message"),
-    [("variable", 1, "a block of order 30"), ("bounded entries", 300, "Schur complement of order")],
+    [("variable", 1, "a block of order 30"), ("bounded entries", 150, "Schur complement of order")],
 )
 def test_a_problem_too_large_for_memory_is_refused(monkeypatch, form, pages, message):
     problem = Planted(np.random.default_rng(0))

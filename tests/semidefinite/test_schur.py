@@ -11,6 +11,7 @@ from convexdsl.cones.semidefinite import pack, unpack
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
 from convexdsl_ipm.kkt.cholesky import Cholesky
 from convexdsl_ipm.kkt.schur import MatrixInequalities
+from convexdsl_ipm.linalg.full import WIDTH
 from convexdsl_ipm.point import Point, Residual, Shape
 
 ORDERS = [(3,), (12, 4, 7), (30,)]
@@ -74,7 +75,7 @@ def test_the_complement_equals_its_kronecker_twin(orders, kind):
     items, close = placement.items, {"atol": 1e-12 * abs(twin).max()}
 
     lower = np.zeros((len(items), len(items)), order="F")
-    placement.add_to(lower)
+    placement.add_to(lower.ravel("F"), len(lower) * np.arange(len(lower)), 1)
     np.testing.assert_allclose(lower, np.tril(twin[np.ix_(items, items)]), **close)
     placement.sharpen()
     placement.add_products(products := np.zeros_like(lower), np.eye(len(items)))
@@ -140,15 +141,38 @@ def test_the_sharp_factor_resolves_a_condition_past_double_precision():
     # The data's difference lies where V is 1e-20, and so is the complement along it.
     cone = scaled([np.eye(2)], [np.eye(2)])
     placement = placed(cone, np.array([[1.0, 1.0], [0, 0], [0, 1]]))
-    factor = Cholesky(placement, threads=1)
-    factor.factor(lambda matrix: None)
+    factor = Cholesky(placement, border=0, threads=1)
+    factor.factor(lambda: None, np.empty((0, 0)))
     cone.scale(pack(np.eye(2)), pack(np.diag([1, 1e-20])))
     assert placement.sharpen()
     assert factor.sharpen()
-    factor.factor(lambda matrix: None)
-    factor.forward(solution := np.array([0, 1e-20]))
-    factor.backward(solution)
+    factor.factor(lambda: None, np.empty((0, 0)))
+    solution = factor.panels.solve(np.array([0, 1e-20]))
     np.testing.assert_allclose(solution, [-1, 1], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("order", "border"), [(5, 0), (32, 3), (45, 40), (100, 1)])
+@pytest.mark.parametrize("sharp", [False, True])
+def test_the_bordered_factor_solves_the_whole_matrix(order, border, sharp):
+    rng = np.random.default_rng(order)
+    u, v = definite(rng, 16), definite(rng, 16)
+    data = rng.normal(size=(136, order))
+    placement = placed(scaled([u], [v]), data)
+    flat = unpack(data.T, 16).reshape(order, -1)
+    coupling, corner = rng.normal(size=(border, order)), -np.diag(rng.random(border))
+    matrix = np.block([[flat @ np.kron(inv(u), v) @ flat.T, coupling.T], [coupling, corner]])
+    factor = Cholesky(placement, border, threads=1)
+    panels = factor.panels
+
+    def add_coupling():
+        panels.entries[panels.offsets + WIDTH * panels.places[order:, None]] += coupling
+
+    factor.factor(add_coupling, corner.copy("F"))
+    if sharp:
+        assert placement.sharpen() and factor.sharpen()
+    factor.factor(add_coupling, corner.copy("F"))
+    solution = rng.normal(size=len(matrix))
+    np.testing.assert_allclose(panels.solve(matrix @ solution), solution, atol=1e-7)
 
 
 def test_packing_keeps_the_trace_product():

@@ -10,7 +10,7 @@ def cone_cost(order: Any) -> Any:
 
 def dense_cost(order: Any) -> Any:
     """Forming and factoring a Schur complement."""
-    return (order / 140 + 2) * order * order
+    return (order / 260 + 1.5) * order * order
 
 
 def listed_cost(order: Any) -> Any:

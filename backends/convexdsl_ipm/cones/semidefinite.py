@@ -22,7 +22,8 @@ class SemidefiniteBatch:
     def __init__(self, first: int, orders: Integers, variable: bool) -> None:
         self.blocks = blocks = Blocks(orders)
         self.degree = int(orders.sum())
-        self.pairs = slice(first, first + blocks.packed_starts[-1])
+        self.size = int(blocks.packed_starts[-1])
+        self.pairs = slice(first, first + self.size)
         self.scaling = MatrixScaling(blocks)
         self.cost = float(cone_cost(orders).sum())
         self.variable = variable
@@ -31,24 +32,22 @@ class SemidefiniteBatch:
         self._lanczos = Lanczos(orders)
         self._square, self._packed = np.zeros(blocks.square_starts[-1]), np.empty(self.size)
 
-    @property
-    def size(self) -> int:
-        return int(self.blocks.packed_starts[-1])
-
     def sides(self, s: Floats, z: Floats) -> tuple[Floats, Floats]:
         """U's and V's parts of pair vectors."""
         s, z = s[self.pairs], z[self.pairs]
         return (z, s) if self.variable else (s, z)
 
     def margins(self, s: Floats, z: Floats) -> tuple[float, float]:
-        return self._margin(s[self.pairs]), self._margin(z[self.pairs])
-
-    def _margin(self, packed: Floats) -> float:
-        size = peak(packed) or 1.0
         identity, factor = np.zeros(self.size), np.zeros(len(self._square))
         identity[self.blocks.packed_diagonal] = 1
         self.blocks.unpack(factor, identity)
-        return size * self._smallest(packed / size, identity, factor, inverted=True)
+
+        def margin(packed: Floats) -> float:
+            size = peak(packed) or 1.0
+            rescale(self._packed, 1 / size, packed)
+            return size * self._smallest(self._packed, identity, factor, inverted=True)
+
+        return margin(s[self.pairs]), margin(z[self.pairs])
 
     def shift(self, s: Floats, z: Floats, primal: float, dual: float) -> None:
         s[self.pairs][self.blocks.packed_diagonal] += primal

@@ -1,4 +1,4 @@
-"""Solves a reduced system that is mostly one dense Schur complement, in place and by LAPACK.
+"""Solves a reduced system that is mostly one dense Schur complement, in place.
 
 The nodes that the complement covers are the core. Leaves, such as inequality rows, touch only the
 core and are folded into it. The core is then factored, and the few other nodes come last. All of
@@ -15,13 +15,14 @@ from convexdsl import dense
 from convexdsl.program import Floats, Integers
 from convexdsl.ragged import Indices
 from convexdsl_ipm.cones.costs import dense_cost
-from convexdsl_ipm.cones.protocol import Breakdown
 from convexdsl_ipm.kkt.assembly import Triangle
 from convexdsl_ipm.kkt.cholesky import Cholesky
 from convexdsl_ipm.kkt.placement import Complement
+from convexdsl_ipm.linalg.full import WIDTH
 
 _CORE, _LEAF, _REST = range(3)
 _FEW = 30  # other nodes, beyond half as many as the core has
+_NO_CORNER = np.empty((0, 0))
 
 
 def plan_core(
@@ -67,22 +68,33 @@ class Core:
     def __init__(self, parts: _Parts, values: Floats, complement: Complement, threads: int) -> None:
         self._values, self._sign = values, complement.sign
         self._core, self._leaves, self._rest = parts.nodes
-        self._inner, self._stems = parts.between(_CORE, _CORE), parts.between(_LEAF, _CORE)
-        self._border, self._corner = parts.between(_REST, _CORE), parts.between(_REST, _REST)
-        self.cholesky = Cholesky(complement, threads)
+        self._nodes = np.append(self._core, self._rest)
         order, leaves, rest = (len(nodes) for nodes in parts.nodes)
+        self.cholesky = Cholesky(complement, rest, threads)
+        self._panels = self.cholesky.panels
+        self._stems, self._corner = parts.between(_LEAF, _CORE), parts.between(_REST, _REST)
+        (rows, columns), inner = parts.between(_CORE, _CORE)
+        (border_rows, border_columns), border = parts.between(_REST, _CORE)
+        self._sources = np.append(inner, border)
+        self._slots = self._slots_of(
+            np.append(rows, order + border_rows), np.append(columns, border_columns)
+        )
         self._dense_stems = leaves * order < 8 * len(self._stems[1]) + 4000
         self.factor_cost = 2e4 + dense_cost(order + rest) + 20 * len(values)
-        self.solve_cost = 5e3 + (order + rest) ** 2 / 4 + 2 * len(values)
+        self.solve_cost = 5e3 + (order + rest) ** 2 / 6 + 2 * len(values)
+
+    def _slots_of(self, rows: Indices, columns: Indices) -> Indices:
+        return self._panels.offsets[columns] + WIDTH * self._panels.places[rows]
 
     def factor(self, diagonal: Floats, magnitudes: Floats | None = None) -> int:
         self._diagonal, self._entries = self._sign * diagonal, self._sign * self._values
         if len(self._leaves):
             self._scale_stems()
-        self.cholesky.factor(self._add_sparse_part)
+        corner = _NO_CORNER
         if len(self._rest):
-            with self.cholesky.threaded():
-                self._factor_rest()
+            corner = np.diag(self._diagonal[self._rest]).T
+            corner[self._corner[0]] = self._entries[self._corner[1]]
+        self.cholesky.factor(self._add_sparse_part, corner)
         return 0
 
     def _scale_stems(self) -> None:
@@ -96,45 +108,30 @@ class Core:
         else:
             self._scaled = csr_array((entries, places), shape=shape)
 
-    def _add_sparse_part(self, matrix: Floats) -> None:
-        """All of the core but the complement, in the lower triangle."""
-        matrix.ravel("F")[:: len(matrix) + 1] += self._diagonal[self._core]
-        places, sources = self._inner
-        if len(sources):
-            matrix[places] += self._entries[sources]
+    def _add_sparse_part(self) -> None:
+        """All of the core's columns but the complement."""
+        panels = self._panels
+        panels.add_to_diagonal(self._diagonal[self._core])
+        if len(self._slots):
+            panels.entries[self._slots] += self._entries[self._sources]
         if len(self._leaves) and self._dense_stems:
-            dense.add_gram(matrix, 1, self._scaled, transposed=True)
+            folded = np.zeros((len(self._core),) * 2, order="F")
+            dense.add_gram(folded, 1, self._scaled, transposed=True)
+            panels.add(folded)
         elif len(self._leaves):
-            folded = tril(self._scaled.T @ self._scaled, format="coo")
-            matrix[folded.coords] += folded.data
-
-    def _factor_rest(self) -> None:
-        self._coupling = np.zeros((len(self._rest), len(self._core)), order="F")
-        self._coupling[self._border[0]] = self._entries[self._border[1]]
-        self.cholesky.whiten(self._coupling)
-        corner = np.diag(self._diagonal[self._rest]).T
-        corner[self._corner[0]] = self._entries[self._corner[1]]
-        dense.add_gram(corner, -1, self._coupling, transposed=False)
-        self._corner_factor = dense.Indefinite(corner)
-        if self._corner_factor.singular:
-            raise Breakdown
+            listed = tril(self._scaled.T @ self._scaled, format="coo")
+            panels.entries[self._slots_of(*listed.coords)] += listed.data
 
     def solve(self, side: Floats) -> None:
-        core = side[self._core]
+        own, core = side[self._nodes], slice(len(self._core))
         if len(self._leaves):
             leaves = side[self._leaves] / self._roots
-            core += _times(self._scaled, leaves, transposed=True)
-        self.cholesky.forward(core)
-        if len(self._rest):
-            rest = side[self._rest] - _times(self._coupling, core)
-            self._corner_factor.solve(rest)
-            side[self._rest] = rest
-            core -= _times(self._coupling, rest, transposed=True)
-        self.cholesky.backward(core)
-        side[self._core] = core
+            own[core] += _times(self._scaled, leaves, transposed=True)
+        side[self._nodes] = own = self._panels.solve(own)
         if len(self._leaves):
-            side[self._leaves] = (_times(self._scaled, core) - leaves) / self._roots
-        side *= self._sign
+            side[self._leaves] = (_times(self._scaled, own[core]) - leaves) / self._roots
+        if self._sign < 0:
+            np.negative(side, out=side)
 
     def solve_pair(self, first: Floats, second: Floats) -> None:
         self.solve(first)

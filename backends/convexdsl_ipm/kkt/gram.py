@@ -4,7 +4,7 @@ A block's matrices are taken from the fullest to the emptiest, each against itse
 it, in whichever of three ways costs least:
 
 - as VBU⁻¹ = XY', evaluated only where the later matrices have entries;
-- the same for a panel of narrow matrices at once, with one in each lane of a vector;
+- the same for a panel of 8 narrow matrices at once, with one in each lane of a vector;
 - the same, formed whole by BLAS.
 
 X and Y have two columns for each row in a set that covers B's entries, or one column if B has rank
@@ -17,7 +17,7 @@ import cython
 import numpy as np
 from cython.cimports.scipy.linalg.cython_blas import daxpy, dgemm, dsyr2k, dsyrk, dtrmm
 
-from convexdsl.program import Floats, Integers
+from convexdsl.program import Integers
 from convexdsl_ipm.cones.matrix_scaling import MatrixScaling
 from convexdsl_ipm.kkt import ways
 from convexdsl_ipm.kkt.matrices import Matrices
@@ -62,8 +62,13 @@ class Gram:
     right: Vector
     square: Vector
     row: Vector
-    n: cython.int  # the block at hand: its order, and the end of its matrices
+    out: Entries  # the arguments of `add`
+    labels: Indices
+    offsets: Offsets
+    n: cython.int  # the block at hand: its order, the end of its matrices, V and U⁻¹
     end: cython.int
+    v: Entries
+    inverse: Entries
 
     def __init__(self, matrices: Matrices, orders: Integers) -> None:
         self.orders, self.block_starts, self.starts = orders, matrices.block_starts, matrices.starts
@@ -89,50 +94,42 @@ class Gram:
         inverse: Vector = scaling.inverse
         d: Vector = scaling.v_factor
         g: Vector = scaling.inverse_factor
+        self.out, self.labels, self.offsets = cython.address(out[0]), labels, offsets
         at: Size = 0
         b: Size
-        i: cython.int
         for b in range(self.orders.shape[0]):
-            first: cython.int = self._open(b)
+            first: cython.int = self.block_starts[b]
+            self.n, self.end = self.orders[b], self.block_starts[b + 1]
+            self.v, self.inverse = cython.address(v[at]), cython.address(inverse[at])
             if first < self.end and self.ways[first] == _ROOTS:
-                products: cython.double[:, ::1] = self._products(
-                    first, cython.address(d[at]), cython.address(g[at])
-                )
-                for i in range(first, self.end):
-                    self._spread(
-                        i, cython.address(products[i - first, i - first]), out, labels, offsets
-                    )
-                first = self.end
-            while first < self.end:
-                count: cython.int = 0
-                while count < 8 and first + count < self.end and self.ways[first + count] == _PANEL:
-                    count += 1
-                if count:
-                    width: Size = self._fill_lanes(
-                        first, count, cython.address(v[at]), cython.address(inverse[at])
-                    )
-                    self._evaluate(
-                        self.starts[self.block_starts[b]], self.spots_needed[first], width
-                    )
-                    self._add_panel(first, count, out, labels, offsets)
-                else:
-                    self._traces(first, cython.address(v[at]), cython.address(inverse[at]))
-                    self._spread(first, cython.address(self.row[first]), out, labels, offsets)
-                first += max(count, 1)
+                self._add_roots(first, cython.address(d[at]), cython.address(g[at]))
+            else:
+                self._add_in_turn(first)
             at += cython.cast(Size, self.n) * self.n
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _open(self, b: Size) -> cython.int:
-        self.n, self.end = self.orders[b], self.block_starts[b + 1]
-        return self.block_starts[b]
+    def _add_in_turn(self, first: cython.int) -> cython.void:
+        i: cython.int = first
+        while i < self.end:
+            count: cython.int = 0
+            while count < 8 and i + count < self.end and self.ways[i + count] == _PANEL:
+                count += 1
+            if count:
+                self._evaluate(self.starts[first], self.spots_needed[i], self._fill_lanes(i, count))
+                self._add_panel(i, count)
+            else:
+                self._traces(i)
+                self._spread(i, cython.address(self.row[i]))
+            i += max(count, 1)
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _spread(
-        self, i: cython.int, traces: Entries, out: Vector, labels: Indices, offsets: Offsets
-    ) -> cython.void:
+    def _spread(self, i: cython.int, traces: Entries) -> cython.void:
+        out: Entries = self.out
+        labels: cython.p_int = cython.address(self.labels[0])
+        offsets: cython.p_longlong = cython.address(self.offsets[0])
         own: cython.int = labels[i]
         column: Size = offsets[i]
         j: Size
@@ -141,9 +138,7 @@ class Gram:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _fill_lanes(
-        self, first: cython.int, count: cython.int, v: Entries, inverse: Entries
-    ) -> Size:
+    def _fill_lanes(self, first: cython.int, count: cython.int) -> Size:
         """Returns the panel's width. Narrower factors are padded with zeros."""
         n: Size = self.n
         width: Size = 1
@@ -153,7 +148,7 @@ class Gram:
         for lane in range(first, first + count):
             width = max(width, 1 if self.rank_one[lane] >= 0 else 2 * self.widths[lane])
         for lane in range(8):
-            own: Size = self._factors(first + lane, v, inverse) if lane < count else 0
+            own: Size = self._factors(first + lane) if lane < count else 0
             for k in range(width):
                 to: Entries = cython.address(self.lanes[16 * n * k + lane])
                 for r in range(n if k < own else 0):
@@ -188,9 +183,10 @@ class Gram:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _add_panel(
-        self, first: cython.int, count: cython.int, out: Vector, labels: Indices, offsets: Offsets
-    ) -> cython.void:
+    def _add_panel(self, first: cython.int, count: cython.int) -> cython.void:
+        out: Entries = self.out
+        labels: cython.p_int = cython.address(self.labels[0])
+        offsets: cython.p_longlong = cython.address(self.offsets[0])
         values: Entries = cython.address(self.values[0])
         weights: Entries = cython.address(self.weights[0])
         spots: cython.p_int = cython.address(self.spots[0])
@@ -201,7 +197,7 @@ class Gram:
         columns = cython.declare(cython.p_double[8])
         highest: cython.int = 0
         for lane in range(count):
-            columns[lane] = cython.address(out[0]) + offsets[first + lane]
+            columns[lane] = out + offsets[first + lane]
             highest = max(highest, labels[first + lane])
         for j in range(first, self.end):
             for lane in range(8):
@@ -222,13 +218,13 @@ class Gram:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _traces(self, i: cython.int, v: Entries, inverse: Entries) -> cython.void:
+    def _traces(self, i: cython.int) -> cython.void:
         """Of matrix i with itself and the later ones, into `row`."""
         n: Size = self.n
         x: Entries = cython.address(self.left[0])
         y: Entries = cython.address(self.right[0])
         j: Size
-        width: cython.int = self._factors(i, v, inverse)
+        width: cython.int = self._factors(i)
         if self.ways[i] == _WHOLE:
             size: cython.p_int = cython.address(self.n)
             square: Entries = cython.address(self.square[0])
@@ -303,13 +299,11 @@ class Gram:
             self.row[j] = even + odd
 
     @cython.cfunc
-    def _products(self, first: cython.int, d: Entries, g: Entries) -> Floats:
-        """The upper triangle of the block's complement."""
+    def _add_roots(self, first: cython.int, d: Entries, g: Entries) -> cython.void:
         count: cython.int = self.end - first
         area: cython.int = self.n * self.n
         roots: cython.double[:, ::1] = np.zeros((count, area))
-        result = np.empty((count, count))
-        out: cython.double[:, ::1] = result
+        out: cython.double[:, ::1] = np.empty((count, count))
         n: cython.p_int = cython.address(self.n)
         i: cython.int
         k: Size
@@ -325,21 +319,22 @@ class Gram:
             cython.address(roots[0, 0]), cython.address(area), _NUMBERS,
             cython.address(out[0, 0]), cython.address(count),
         )  # fmt: skip
-        return result
+        for i in range(count):
+            self._spread(first + i, cython.address(out[i, i]))
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _factors(self, i: cython.int, v: Entries, inverse: Entries) -> cython.int:
+    def _factors(self, i: cython.int) -> cython.int:
         """Sets X and Y, and returns their width."""
         x: Entries = cython.address(self.left[0])
         y: Entries = cython.address(self.right[0])
         if self.rank_one[i] >= 0:
-            self._times_root(x, i, v, 1)
-            self._times_root(y, i, inverse, 0.5 / self.weights[self.rank_one[i]])
+            self._times_root(x, i, self.v, 1)
+            self._times_root(y, i, self.inverse, 0.5 / self.weights[self.rank_one[i]])
             return 1
         half: Size = cython.cast(Size, self.n) * self.widths[i]
-        self._times_halves(x, x + half, i, v)
-        self._times_halves(y + half, y, i, inverse)
+        self._times_halves(x, x + half, i, self.v)
+        self._times_halves(y + half, y, i, self.inverse)
         return 2 * self.widths[i]
 
     @cython.cfunc

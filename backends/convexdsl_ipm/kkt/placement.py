@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convexdsl.program import Floats, Integers
+from convexdsl.ragged import Indices
 from convexdsl_ipm.point import Point, Residual
 
 
@@ -25,8 +26,8 @@ class Complement(Protocol):
     sign: int  # with which it enters the system
     packed_size: int
 
-    def add_to(self, lower: Floats) -> None:
-        """Adds it, without its sign, to the lower triangle of a square stored by columns."""
+    def add_to(self, out: Floats, offsets: Indices, stride: int) -> None:
+        """Adds its lower triangle, without its sign: entry (i, j) at offsets[j] + stride·i."""
 
     def add_products(self, out: Floats, rows: Floats) -> None:
         """Adds the rows times it. Once it is sharp, this loses less than forming it would."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from convexdsl import ragged
 from convexdsl.program import Floats, Integers, Program
+from convexdsl.ragged import Indices
 from convexdsl_ipm.cones.costs import dense_cost, listed_cost
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
 from convexdsl_ipm.kkt.block_data import BlockData
@@ -69,7 +70,7 @@ class _Eliminated:
     def listed(self) -> Footprint:
         """One triangle for all the blocks or one each, by columns, with the diagonal."""
         items, orders = self.items, np.array([len(self.items)])
-        columns: ragged.Indices = self._labels
+        columns: Indices = self._labels
         if np.square(self._counts, dtype=float).sum() < len(items) ** 2:
             ranking = np.lexsort((self._members, ragged.owners(self._counts)))
             items, orders, columns = self._members[ranking], self._counts, np.argsort(ranking)
@@ -86,9 +87,8 @@ class _Eliminated:
             self._gram.add(entries, *self._listing, self._scaling)
             entries *= self.sign
 
-    def add_to(self, lower: Floats) -> None:
-        offsets = self._labels * np.int64(len(lower))
-        self._gram.add(lower.ravel("F"), self._labels, offsets, self._scaling)
+    def add_to(self, out: Floats, offsets: Indices, stride: int) -> None:
+        self._gram.add(out, stride * self._labels, offsets[self._labels], self._scaling)
 
     def add_products(self, out: Floats, rows: Floats) -> None:
         own, packed, image = self.items - self._span.start, self._work, self._image

@@ -172,11 +172,12 @@ class Panels:
     magnitudes: cython.double[32]
     replaced: cython.int
 
-    def __init__(self, layout: Any, factor: Factor) -> None:
+    def __init__(self, layout: Any, factor: Factor, border: int = 0) -> None:
+        """So many rows lie past the last pivot."""
         self.factor, self.table = factor, layout.panels
         self.update_start, self.updates = layout.update_start, layout.updates
         fringe: Size = factor.runs[len(factor.runs) - 1, 0]
-        self.room = np.empty(len(factor.order) - fringe + 1, np.int32)
+        self.room = np.empty(len(factor.order) + border - fringe + 1, np.int32)
         self.row_offset = cython.address(self.room[0]) - fringe
 
     def complete(self, begin: Size, end: Size, wait: Callable[[int], int] | None = None) -> int:
