@@ -59,7 +59,7 @@ class RiskBackend:
             with _blas_limited(referee):
                 shape = self._recognise(program, referee)
                 name = choose(shape.problem)
-                seconds = seconds_to_try(program, shape.reading.risk, name)
+                seconds = seconds_to_try(program, shape.problem, name)
                 allowance = replace(METHODS[name].allowance, iterations=inf, seconds=seconds)
                 return seconds > 0 and (
                     _run(program, shape, name, referee, allowance) or referee.must_stop()

@@ -4,22 +4,27 @@ import numpy as np
 
 from convexdsl.program import Program
 from convexdsl_risk.design import Design
+from convexdsl_risk.methods import dual_cd
+from convexdsl_risk.problem import Problem
 from convexdsl_risk.risk import LocalRisk
 
 # Seconds of an interior-point solve, for each row, entry, and multiplication in a factorisation.
-_A_ROW, _AN_ENTRY, _A_PRODUCT = 4e-6, 3e-7, 5e-10
+_A_ROW, _AN_ENTRY, _A_PRODUCT = 3e-6, 1.2e-7, 5e-10
 _EXPONENTIAL = 3  # how much longer it takes over losses that are not piecewise quadratic
 # For each method: the interior-point time below which its extra digits are worth more than the
 # saving, and the share of that time that the method gets, by how sure it is to converge.
-_TERMS = {"newton": (0.04, 1.0), "cd": (0.04, 1.0), "gradient": (1.0, 0.3)}
-_KINKED_SHARE = 0.5
+_TERMS = {"newton": (0.02, 1.0), "cd": (0.02, 1.0), "gradient": (1.0, 0.3)}
+_DUAL_SHARE, _MULTIPLIERS_SHARE = 0.5, 0.2  # for a kink, by which of cd's methods takes it
+_DIRECT_SHARE = 0.2  # for a quadratic, which takes the interior-point solver one factorisation
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
 _SAMPLE = 1000  # rows
 
 
-def seconds_to_try(program: Program, risk: LocalRisk, method: str) -> float:
+def seconds_to_try(program: Program, problem: Problem, method: str) -> float:
     """Zero if the interior-point solver should start at once."""
+    risk = problem.risk
+    assert isinstance(risk, LocalRisk)
     design = risk.design
     order = float(min(design.height, design.width))
     band = min(order, _band(design))
@@ -32,9 +37,15 @@ def seconds_to_try(program: Program, risk: LocalRisk, method: str) -> float:
     seconds = _A_ROW * program.rows + _AN_ENTRY * program.matrix.nnz + _A_PRODUCT * products
     seconds *= 1 if risk.only_ramp else _EXPONENTIAL
     quick, share = _TERMS[method]
-    return (
-        0.0 if seconds < quick else seconds * share * (1 if risk.traits.smooth else _KINKED_SHARE)
-    )
+    return 0.0 if seconds < quick else seconds * share * _own_share(problem, risk)
+
+
+def _own_share(problem: Problem, risk: LocalRisk) -> float:
+    if not risk.traits.smooth:
+        return _DUAL_SHARE if dual_cd.suits(problem) else _MULTIPLIERS_SHARE
+    regulariser, loss = problem.regulariser, risk.only_ramp
+    is_free = not (regulariser.boxed or regulariser.budget or regulariser.penalty.has_kinks)
+    return _DIRECT_SHARE if is_free and loss and loss.quadratic else 1.0
 
 
 def _band(design: Design) -> float:
