@@ -36,7 +36,7 @@ Record = dict[str, Any]  # one case's figures
 GAP = 1e-6
 _TOLERANCES = np.logspace(-1, -13, 25)
 _BEHIND = 1.5  # a peer is dropped once it is this much slower than one that has reached the gap
-_HOPELESS = 5  # or than we are
+_HOPELESS = 3  # or than we are
 _REPEATS, _ENOUGH_SECONDS = 5, 0.4
 
 
@@ -114,8 +114,8 @@ def _gap_test(case: Case, optimum: float) -> Callable[[Floats], bool]:
 
 
 @threadpool_limits.wrap(1)
-def tolerances(case: Case) -> dict[str, tuple[float, bool]]:
-    """Each contender's last tolerance, and whether that reached the gap.
+def tolerances(case: Case) -> dict[str, tuple[float, bool, float]]:
+    """Each contender's last tolerance, whether that reached the gap, and its processor time.
 
     The peer whose last run was shortest tries its next tolerance, until all are out of the race.
     """
@@ -130,7 +130,7 @@ def tolerances(case: Case) -> dict[str, tuple[float, bool]]:
         tol, started = untried[name].pop(0), process_time()
         w = fits[name](tol)
         seconds[name] = process_time() - started
-        found[name] = float(tol), bool(reaches(w))
+        found[name] = float(tol), bool(reaches(w)), seconds[name]
         if found[name][1]:
             untried[name], limit = [], min(limit, _BEHIND * seconds[name])
     return {name: found[name] for name in found if found[name][1]} or found
@@ -151,8 +151,8 @@ def measure(case: Case, parts: list[str], record: Record) -> None:
         record["tolerances"] = tolerances(case)
     if "peers" in parts:
         record["peers"] = {
-            name: _time_peer(_warmed(case, name), tol)
-            for name, (tol, _) in record["tolerances"].items()
+            name: _time_peer(_warmed(case, name), tol) if reached else seconds
+            for name, (tol, reached, seconds) in record["tolerances"].items()
         }
     for part, model in (("ours", case), ("intercept", replace(case, intercept=True))):
         if part in parts:
