@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cython
 import numpy as np
+from cython.cimports.libc.limits import INT_MAX
 from cython.cimports.libc.math import INFINITY, fabs
 from numpy.typing import NDArray
 
@@ -163,7 +164,7 @@ def _count(part: Any, starts: Indices) -> cython.void:
         if not 0 <= first + row < len(starts) - 2:
             raise ValueError("a row is outside the matrix")
         length: Size = lengths[k] if has_factor else 1
-        if not 0 <= length < 2**31 - starts[first + row + 2]:
+        if not 0 <= length <= INT_MAX - starts[first + row + 2]:
             raise ValueError("a row has an impossible length")
         starts[first + row + 2] += length
 

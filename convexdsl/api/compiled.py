@@ -32,6 +32,10 @@ class Compiled(Protocol):
     def problem_class(self) -> str: ...
 
     @property
+    def coefficient_range(self) -> tuple[float, float]:
+        """The least and the greatest magnitude in the matrix."""
+
+    @property
     def sense(self) -> int:
         """The objective as written is the program's times this."""
 

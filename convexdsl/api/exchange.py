@@ -9,6 +9,7 @@ import numpy as np
 
 from convexdsl.api.analysis import Analysis, Sizes
 from convexdsl.api.compiled import Given, Numeric
+from convexdsl.compressing import magnitudes
 from convexdsl.data.files import FilePath
 from convexdsl.errors import ModelError, Place
 from convexdsl.explaining.suspicions import suspicions
@@ -53,6 +54,10 @@ class ExchangeCompiler:
     @property
     def problem_class(self) -> str:
         return problem_class(self.program)
+
+    @property
+    def coefficient_range(self) -> tuple[float, float]:
+        return magnitudes(self.program.matrix.data)
 
     def names(self) -> tuple[Sequence[str] | None, Sequence[str] | None]:
         return self._problem.column_names, self._problem.row_names

@@ -54,6 +54,10 @@ class _CompiledText:
     def problem_class(self) -> str:
         return self._bound.problem_class
 
+    @property
+    def coefficient_range(self) -> tuple[float, float]:
+        return self._bound.coefficient_range
+
     def answer(
         self, x: Floats, y: Floats | None, z: Floats | None, optimum: float | None = None
     ) -> Answer:

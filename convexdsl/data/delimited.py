@@ -27,6 +27,7 @@ from convexdsl.program import Floats, Integers
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, since the later ones also occur inside cells
 _SPACE = " "
+_TAIL = 10_000
 _EMPTY_CELL = '""'
 _BLANK = f'{_DELIMITERS}" \n\f\v\u00a0\x1a'
 _COMMENT = re.compile(rf"\s*#(#* +[^{_DELIMITERS} ]|\s*$)")  # and not a spreadsheet's #N/A
@@ -54,8 +55,16 @@ def read_delimited(path: FilePath, has_header: bool) -> Table:
     has_gaps = len(header) == 1 and _EMPTY_CELL in text
     spans = None if has_gaps else tidy_spans(text[body.start :], delimiter, len(header))
     table = Table.of(file, header, TidyCells(*spans, cells.locate) if spans else cells)
-    refuse_totals(table, text[text.rfind("\n", 0, len(text.rstrip(_BLANK))) + 1 :])
+    refuse_totals(table, _last_line(text))
     return table
+
+
+def _last_line(text: str) -> str:
+    """The last that is not blank, and what follows it. Only the end of a long text is copied."""
+    start = max(len(text) - _TAIL, 0)
+    filled = len(text[start:].rstrip(_BLANK))
+    end = start + filled if filled else len(text.rstrip(_BLANK))
+    return text[text.rfind("\n", 0, end) + 1 :]
 
 
 def _filled_lines(text: str, top: Line, is_column: bool = False) -> Iterator[Line]:

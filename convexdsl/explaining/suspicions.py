@@ -23,11 +23,11 @@ def suspicions(compiled: "Compiled") -> Iterator[str]:
         subject = f"the variable {names} is" if len(unused) == 1 else f"the variables {names} are"
         yield f"{subject} not used by the objective or any constraint"
     yield from compiled.data_warnings()
-    for subject, numbers, place in (
-        ("coefficients", compiled.program.matrix.data, _in_rows),
-        ("the objective's coefficients", compiled.program.cost, _on_column),
+    entries, cost = compiled.program.matrix.data, compiled.program.cost
+    for subject, numbers, (smallest, largest), place in (
+        ("coefficients", entries, compiled.coefficient_range, _in_rows),
+        ("the objective's coefficients", cost, magnitudes(cost), _on_column),
     ):
-        smallest, largest = magnitudes(numbers)
         if largest / _WIDEST_SPAN >= smallest:
             least, most = (int(np.argmax(np.abs(numbers) == size)) for size in (smallest, largest))
             yield (

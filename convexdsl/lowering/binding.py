@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from convexdsl.compressing import magnitudes
 from convexdsl.errors import ModelError
 from convexdsl.lowering import algebra, constraints
 from convexdsl.lowering.arrays import as_affine
@@ -54,6 +55,10 @@ class Binding:
     @cached_property
     def problem_class(self) -> str:
         return problem_class(self.program)
+
+    @property
+    def coefficient_range(self) -> tuple[float, float]:
+        return magnitudes(self.program.matrix.data)
 
     @cached_property
     def data_warnings(self) -> list[str]:

@@ -211,14 +211,15 @@ class Builder:
         ]
         parts += [b.arguments._replace(first_row=b.rows.start) for b in conic if b.arguments]
         row_lower = _joined([block.lower for block in linear])
+        cost = _grown(self._cost, self.count)[: self.count]
         unbounded = np.full(width - len(lower), np.inf)
         sets = tuple(_one_batch([b.batch for b in blocks]) for blocks in self._sets.values())
         return Program(
             quadratic=self._symmetric(width, numbering),
-            cost=_grown(self._cost, self.count)[: self.count][kept],
+            cost=cost if numbering is None else cost[kept],
             constant=self._constant if type(self._constant) is Traced else float(self._constant),
-            lower=_joined([lower, -unbounded]),
-            upper=_joined([upper, unbounded]),
+            lower=_joined([lower, -unbounded]) if len(unbounded) else lower,
+            upper=_joined([upper, unbounded]) if len(unbounded) else upper,
             matrix=_matrix(substituted(parts, self.borrowed), numbering, (height, width)),
             offset=_joined([np.zeros(len(row_lower)), *(b.terms.array.reshape(-1) for b in conic)]),
             row_lower=row_lower,

@@ -122,7 +122,7 @@ class Layout:
                 found.append(self._bound(written, placed, np.inf if is_lower else -np.inf))
         if not found:
             return None
-        limits = np.zeros(shape_of(1, placed.axes)) + found.pop()
+        limits = np.broadcast_to(np.add(found.pop(), 0.0), shape_of(1, placed.axes))
         for limit in found:
             limits = (np.maximum if is_lower else np.minimum)(limits, limit)
         return limits
@@ -154,13 +154,14 @@ class Layout:
         )
 
     def _tightest(self, side: str, tighter: np.ufunc, absent: float) -> Floats:
-        parts = [np.zeros(0)]
+        parts: list[Floats] = [np.zeros(0)]
         for placed in self.variables.values():
             limits = self.limits(placed, side)
             if limits is None or placed.is_symmetric:
-                parts.append(np.full(placed.count, absent))
+                parts.append(np.broadcast_to(absent, placed.count))
             else:
                 parts.append(limits.reshape(-1))
             if limits is not None and placed.is_symmetric:
+                parts[-1] = parts[-1].copy()
                 tighter.at(parts[-1], placed.columns.reshape(-1) - placed.start, limits.reshape(-1))
         return np.concatenate(parts)

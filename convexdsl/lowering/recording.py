@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from convexdsl import model
+from convexdsl.compressing import magnitudes
 from convexdsl.errors import ModelError
 from convexdsl.lowering import sources
 from convexdsl.lowering.arrays import Numbers, Value
@@ -70,7 +71,7 @@ class Recording:
         self._shared = vars(bound) | {name: getattr(bound, name) for name in _Replayed.SHARED}
         for name in ("program", "values", "layout"):
             del self._shared[name]
-        self._class = Latest()
+        self._class, self._range = Latest(), Latest()
         self._player = tape.finished()
 
     def replay(self, written: model.Model, overrides: Mapping[str, Any]) -> Binding | None:
@@ -132,6 +133,10 @@ class _Replayed(Binding):
     def problem_class(self) -> str:  # type: ignore[override]
         """The guards keep the pattern and the weights' signs, so only other sets can change it."""
         return self._recording._class.get(lambda _: problem_class(self.program), self.program.sets)
+
+    @property
+    def coefficient_range(self) -> tuple[float, float]:
+        return self._recording._range.get(magnitudes, self.program.matrix.data)
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]

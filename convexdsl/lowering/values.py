@@ -217,13 +217,13 @@ class Values:
         """The same members, as positions in the sets that they are declared to come from."""
         parts = [part for members in declaration.within for part in self.axis(members).parts]
         require_members(axis.size, declaration.name)
-        everything = np.arange(axis.size)
+        codes = axis.columns if isinstance(axis, Tuples) else [np.arange(axis.size)]
         if len(parts) != len(axis.parts):
             raise ModelError(f"a member of {declaration.name} must have {len(parts)} indices")
         start, columns = 0, []
         for whole in map(self.axis, declaration.within):
             span = range(start, start + len(whole.parts))
-            items = [Labels(axis.codes(k, everything), axis.parts[k]) for k in span]
+            items = [Labels(codes[k], axis.parts[k]) for k in span]
             positions = sets.find_members(whole, items)
             if (positions == ABSENT).any():
                 label = tuple(item.keys.item(int(positions.argmin())) for item in items)
