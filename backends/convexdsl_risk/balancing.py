@@ -12,6 +12,7 @@ import numpy as np
 from convexdsl.program import Floats
 from convexdsl_risk.columns import Columns, ColumnStore
 from convexdsl_risk.design import design_of
+from convexdsl_risk.gathering import Gatherer
 from convexdsl_risk.problem import Bound, Problem
 from convexdsl_risk.risk import LocalRisk
 
@@ -84,7 +85,7 @@ def _by_projection(
             or bound.gap == np.inf
         ):
             return
-        part = Columns(ColumnStore(design_of(risk.design.matrix(columns))))
+        part = Columns(ColumnStore(design_of(Gatherer(risk.design, columns).matrix())))
         residual = residual[columns] / bound.scale
         if smooth:
             room = risk.losses[0].curvature(risk.margins(bound.at.w))[0]

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
-from convexdsl_risk.design import DENSE_VISIT, Design, is_dense, mirrored, principal
+from convexdsl_risk.design import DENSE_VISIT, Design, is_dense
+from convexdsl_risk.gathering import Gatherer, mirrored, principal
 
 # BLAS multiplies this many times faster than a loop over stored entries does.
 _BLAS_SPEEDUP = 20
@@ -42,7 +43,7 @@ class ColumnStore:
         if is_new.any():
             new, ends = columns[is_new], self._used + np.cumsum(counts[is_new])
             self._starts[new], self._used = ends - counts[is_new], int(ends[-1])
-            self.design.copy_columns(new, self._starts[new], self._rows, self._entries)
+            Gatherer(self.design, new).copy_columns(self._starts[new], self._rows, self._entries)
         starts = self._starts[columns]
         return Design(starts, starts + counts, self._rows, self._entries, self.design.height)
 
@@ -50,7 +51,7 @@ class ColumnStore:
         design = self.design
         full = design.dense and is_dense(design.width, design.height, design.nnz)
         self.clear()  # before more is taken
-        self._rows, self._entries = np.empty(1 if full else room, np.int32), np.empty(room)
+        self._rows, self._entries = np.empty(0 if full else room, np.int32), np.empty(room)
         self._starts = np.full(design.width, -1, np.int32)
 
 
@@ -73,7 +74,7 @@ class Columns:
 
     @cached_property
     def matrix(self) -> csr_array:
-        return self._design.matrix(self.kept)
+        return Gatherer(self._design, self.kept).matrix()
 
     @property
     def are_copied(self) -> bool:
@@ -110,7 +111,7 @@ class Columns:
     def gram(self, weights: Floats) -> Floats:
         """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
         if not self._suits_blas:
-            return mirrored(self._design.lower_gram(weights, self.kept))
+            return mirrored(Gatherer(self._design, self.kept).lower_gram(weights))
         upper = np.zeros((len(self.kept),) * 2, order="F")
         for block in self._blocks(weights):
             upper = dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
@@ -127,7 +128,7 @@ class Columns:
             for block in self._blocks(weights):
                 lines += block[:, new].T @ block
         else:
-            lines = self._design.gram_lines(weights, self.kept, new)
+            lines = Gatherer(self._design, self.kept).gram_lines(weights, new)
         result = principal(known, places)
         result[new], result[:, new] = lines, lines.T
         return result
@@ -141,4 +142,4 @@ class Columns:
         rows, step = np.flatnonzero(weights), max(_BLOCK_ENTRIES // len(self.kept), _BLOCK_ROWS)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            yield self._design.select(some).block(np.sqrt(weights[some]), self.kept)
+            yield Gatherer(self._design.select(some), self.kept).block(np.sqrt(weights[some]))

@@ -11,20 +11,26 @@ from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
 from convexdsl_risk.risk import Evaluation, LocalRisk
 
+# Where it is used.
+_MOST_FREE = 2  # columns with no ridge
+_MOST_STIFFNESS = 100  # for a thin problem with a kink
+_LEAST_PASSES, _NEWTON_STEPS = 6, 6  # that a smooth problem takes, by this method and by Newton's
+_ROW_VISITS = 30  # what a row costs beside its entries
+_SAMPLE = 1000  # rows
+
+# How it goes.
 _GAP_REDUCTION = 0.003  # among the active rows, before all are looked at again
 _PASSES_A_ROUND = 20
 _LEAST_VISITS, _MOST_VISITS = 1e6, 1e8  # of entries in a round
-_MOST_FREE = 2  # columns with no ridge
-_ROUNDS, _THIN_ROUNDS = 30, 5  # the latter at their full length
-_THIN_PASSES, _WIDE_PASSES = 30, 3000  # that a smooth loss may look set to need
 _LEAST_ACTIVE = 0.05  # of the rows
-_SAMPLE = 1000  # rows
-_HELD_STIFFNESS, _MOST_STIFFNESS = 1.5, 100
-_LEAST_PASSES, _NEWTON_STEPS = 6, 6
-_ROW_VISITS = 30  # what a row costs beside its entries
-_NEAR = 1e-2  # a relative gap that makes a good start
+_HELD_STIFFNESS = 1.5
 _FREE_SHARE = 0.02  # of a margin's response, that the columns with no ridge give
-_REACH = 0.2
+_REACH = 0.2  # of the centre's move, that a margin is taken to feel
+
+# When it hands over.
+_ROUNDS, _THIN_ROUNDS = 30, 5  # the latter at their full length
+_THIN_PASSES, _WIDE_PASSES = (8, 30), (120, 3000)  # the least that it tries, and the most
+_NEAR = 1e-2  # a relative gap that makes a good start
 
 
 def suits(problem: Problem) -> bool:
@@ -103,23 +109,21 @@ class _Ascent:
             if _is_thin(risk) and self._sweeper.visits > _THIN_ROUNDS * visits:
                 break
         last = monitor.latest
-        return (
-            Start(last.at.w, last.at.slopes) if last.gap <= _NEAR * abs(last.objective) else start
-        )
+        is_near = last.gap <= _NEAR * abs(last.objective)
+        return Start(last.at.w, last.at.slopes) if is_near else start
 
     def by_tangents(self, start: Start) -> Start | None:
         """For a smooth loss. Each pass sees a row as its quadratic model where the last left it."""
         risk, monitor, sweeper = self._risk, self._monitor, self._sweeper
         margins, gaps = risk.margins(monitor.latest.at.w), [monitor.latest.gap]
-        most_passes, first = _THIN_PASSES if _is_thin(risk) else _WIDE_PASSES, monitor.latest
+        first, (least, most) = monitor.latest, _THIN_PASSES if _is_thin(risk) else _WIDE_PASSES
         while True:
             ramp, shift = risk.losses[0].tangent(margins)
             sweeper.set_rows(ramp, risk.offset + shift)
             gaps.append(sweeper.sweep(np.arange(len(margins), dtype=np.int32), 0, 0, self._sizes))
             margins, count = sweeper.products + risk.offset, len(gaps)
-            # The first passes are too erratic to give up on.
             left = _passes_left(gaps[count // 2 :], monitor.wanted_gap)
-            is_slow = count > most_passes**0.6 and count + left > most_passes
+            is_slow = count >= least and count + left > most
             is_slow |= not np.isfinite(gaps[-1])
             is_near = _passes_left(gaps[-2:], monitor.wanted_gap) <= 1
             if is_near or is_slow or count % _PASSES_A_ROUND == 0 or monitor.must_stop():

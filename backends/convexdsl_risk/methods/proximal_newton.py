@@ -26,6 +26,7 @@ _GRAM_FILL = 4  # its most cells for each entry of the columns
 _PATIENCE = 1.5  # Gram matrices that sweeps may look set to cost
 _GAP_REDUCTION = 0.1  # that a working set must reach before another is chosen
 _EFFORT = 2  # passes over all the data, that choosing another costs
+_ROW_VISITS = 10  # what a row's loss and its derivatives cost
 _FORCING = 0.03  # the reduction of its gap that a Newton step's quadratic needs
 _MOST_STEPS = 10
 _HALVINGS = 40
@@ -97,7 +98,7 @@ class _Part:
                 break
             slopes = risk.slopes_of(margins)
             at = Evaluation(w, value, slopes, columns.pull(slopes))
-            goal = goal.after(visits + 2 * columns.pass_cost + 10 * len(margins))
+            goal = goal.after(visits + 2 * columns.pass_cost + _ROW_VISITS * len(margins))
             if goal.is_met(problem.bound(at).gap):
                 break
         return w, margins
@@ -120,7 +121,7 @@ class _Part:
             if is_done:
                 return w, visits
             gradient = quadratic.gradient()
-            del quadratic
+            del quadratic  # whose copy of the columns makes room for the Gram matrix
         if self._hessian is None or not self._exact:
             self._hessian = self._new_hessian(problem, curvature)
             visits += self.columns.gram_cost

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from convexdsl.program import Floats
-from convexdsl_risk.design import principal
+from convexdsl_risk.gathering import principal
 from convexdsl_risk.methods.sweeps import GramQuadratic, Sweeper
 from convexdsl_risk.regulariser import Regulariser
 

@@ -1,0 +1,248 @@
+"""Compiled passes that pick some columns out of a design's rows, or out of a square matrix."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from scipy.sparse import csr_array
+
+from convexdsl.program import Floats
+
+Vector: Any = cython.typedef(cython.double[::1])
+Indices: Any = cython.typedef(cython.int[::1])
+Given: Any = cython.typedef(cython.const[cython.double][::1])
+GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
+
+_AHEAD = cython.declare(cython.int, 1024)  # the most rows, and about the most entries, read ahead
+_STRIP = cython.declare(cython.int, 64)  # dense rows that are transposed together
+
+
+@cython.final
+@cython.cclass
+class Gatherer:
+    """Reads a design's increasing columns `kept`, a row at a time.
+
+    Rows are read ahead, so that the waits for their scattered entries overlap.
+    """
+
+    _kept: Indices
+    _row_places: cython.p_const_int  # among the kept columns
+    _row_entries: cython.p_const_double
+    _starts: GivenIndices
+    _ends: GivenIndices
+    _columns: GivenIndices
+    _source: Given
+    _height: cython.Py_ssize_t
+    _width: cython.Py_ssize_t
+    _dense: cython.bint
+    _nnz: cython.Py_ssize_t
+    _is_kept: cython.char[::1]
+    _place_of: Indices
+    _places: Indices
+    _entries: Vector
+    _bounds: Indices  # of the rows in those two, from `_first` up to `_end`
+    _first: cython.Py_ssize_t
+    _end: cython.Py_ssize_t
+
+    def __init__(self, design: Any, kept: np.ndarray) -> None:
+        place_of, is_kept = np.empty(design.width, np.int32), np.zeros(design.width, np.int8)
+        place_of[kept], is_kept[kept] = np.arange(len(kept)), 1
+        self._place_of, self._is_kept = place_of, is_kept
+        self._starts, self._ends = design.starts, design.ends
+        self._columns, self._source = design.columns, design.entries
+        self._height, self._width = design.height, design.width
+        self._dense, self._nnz = design.dense, design.nnz
+        self._kept, self._bounds = kept.astype(np.int32), np.zeros(_AHEAD + 1, np.int32)
+        self._places = np.arange(len(kept) + _AHEAD, dtype=np.int32)
+        self._entries, self._first, self._end = np.empty(len(kept) + _AHEAD), 0, 0
+
+    def matrix(self) -> csr_array:
+        """A copy."""
+        room = min(self._nnz, self._kept.shape[0] * self._height)
+        pointers: Indices = np.zeros(self._height + 1, np.int32)
+        columns: Indices = np.empty(room, np.int32)
+        entries: Vector = np.empty(room)
+        count: cython.Py_ssize_t = 0
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        for i in range(self._height):
+            for k in range(self._read(i)):
+                columns[count], entries[count] = self._row_places[k], self._row_entries[k]
+                count += 1
+            pointers[i + 1] = count
+        arrays = np.asarray(entries)[:count], np.asarray(columns)[:count], np.asarray(pointers)
+        return csr_array(arrays, shape=(self._height, self._kept.shape[0]))
+
+    def copy_columns(self, starts: Any, rows: Indices, entries: Vector) -> None:
+        """Writes column kept[j] from starts[j] on. If `rows` is empty, the design must be dense."""
+        places: Indices = starts.astype(np.int32)
+        assert places.shape[0] == self._kept.shape[0]
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        if not rows.shape[0]:
+            assert self._dense
+            self._copy_dense_columns(places, entries)
+            return
+        for i in range(self._height):
+            for k in range(self._read(i)):
+                place: cython.int = places[self._row_places[k]]
+                rows[place], entries[place] = i, self._row_entries[k]
+                places[self._row_places[k]] = place + 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _copy_dense_columns(self, starts: Indices, entries: Vector) -> cython.void:
+        """A strip of rows is gathered first, so that memory is both read and written in runs."""
+        size: cython.Py_ssize_t = self._kept.shape[0]
+        strip: Vector = np.empty(_STRIP * size + 1)
+        i: cython.Py_ssize_t
+        j: cython.Py_ssize_t
+        first: cython.Py_ssize_t = 0
+        while first < self._height:
+            count: cython.Py_ssize_t = min(_STRIP, self._height - first)
+            for i in range(count):
+                source = cython.address(self._source[self._starts[first + i]])
+                for j in range(size):
+                    strip[i * size + j] = source[self._kept[j]]
+            for j in range(size):
+                target = cython.address(entries[starts[j] + first])
+                for i in range(count):
+                    target[i] = strip[i * size + j]
+            first += count
+
+    def lower_gram(self, weights: Given) -> Floats:
+        """The lower triangle of A' diag(weights) A."""
+        assert weights.shape[0] == self._height
+        size: cython.Py_ssize_t = self._kept.shape[0]
+        result = np.zeros((size, size))
+        sums: Vector = result.reshape(-1)
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        other: cython.Py_ssize_t
+        for i in range(self._height):
+            if weights[i] != 0:
+                count: cython.Py_ssize_t = self._read(i)
+                places, entries = self._row_places, self._row_entries
+                if count & 1:
+                    sums[places[0] * (size + 1)] += weights[i] * entries[0] * entries[0]
+                # Two lines at a time, since the loops are short and their ends are mispredicted.
+                for k in range(count & 1, count, 2):
+                    line: cython.p_double = cython.address(sums[places[k] * size])
+                    next_line: cython.p_double = cython.address(sums[places[k + 1] * size])
+                    factor: cython.double = weights[i] * entries[k]
+                    next_factor: cython.double = weights[i] * entries[k + 1]
+                    for other in range(k + 1):
+                        entry: cython.double = entries[other]
+                        line[places[other]] += factor * entry
+                        next_line[places[other]] += next_factor * entry
+                    next_line[places[k + 1]] += next_factor * entries[k + 1]
+        return result
+
+    def gram_lines(self, weights: Given, chosen: Any) -> Floats:
+        """The rows `chosen` of A' diag(weights) A."""
+        assert weights.shape[0] == self._height
+        numbering = np.full(self._kept.shape[0], -1, np.int32)
+        numbering[chosen] = np.arange(len(chosen))
+        line_of: Indices = numbering
+        lines: cython.double[:, ::1] = np.zeros((len(chosen), self._kept.shape[0]))
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        other: cython.Py_ssize_t
+        for i in range(self._height):
+            count: cython.Py_ssize_t = self._read(i)
+            places, entries = self._row_places, self._row_entries
+            for k in range(count):
+                if line_of[places[k]] >= 0:
+                    line: cython.p_double = cython.address(lines[line_of[places[k]], 0])
+                    factor: cython.double = weights[i] * entries[k]
+                    for other in range(count):
+                        line[places[other]] += factor * entries[other]
+        return np.asarray(lines)
+
+    def block(self, factors: Given) -> Floats:
+        """diag(factors) A, as an array."""
+        assert factors.shape[0] == self._height
+        result = np.zeros((self._height, self._kept.shape[0]))
+        cells: cython.double[:, ::1] = result
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        for i in range(self._height):
+            for k in range(self._read(i)):
+                cells[i, self._row_places[k]] = factors[i] * self._row_entries[k]
+        return result
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _read(self, i: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Points at a row's entries, and returns how many there are."""
+        start: cython.int = self._starts[i]
+        if self._kept.shape[0] == self._width:
+            self._row_entries = cython.address(self._source[0]) + start
+            self._row_places = cython.address(self._places[0])
+            if not self._dense:
+                self._row_places = cython.address(self._columns[0]) + start
+            return self._ends[i] - start
+        if not self._first <= i < self._end:
+            self._read_from(i)
+        start = self._bounds[i - self._first]
+        self._row_places = cython.address(self._places[start])
+        self._row_entries = cython.address(self._entries[start])
+        return self._bounds[i - self._first + 1] - start
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _read_from(self, i: cython.Py_ssize_t) -> cython.void:
+        source, columns = cython.address(self._source[0]), cython.address(self._columns[0])
+        places, entries = cython.address(self._places[0]), cython.address(self._entries[0])
+        place_of, is_kept = cython.address(self._place_of[0]), cython.address(self._is_kept[0])
+        count: cython.Py_ssize_t = 0
+        k: cython.Py_ssize_t
+        self._first = i
+        before: cython.Py_ssize_t = (
+            self._kept[self._kept.shape[0] - 1] + 1 if self._kept.shape[0] else 0
+        )
+        after: cython.Py_ssize_t = self._width - self._kept[0] if self._kept.shape[0] else 0
+        if self._dense:
+            for k in range(self._kept.shape[0]):
+                entries[k] = source[self._starts[i] + self._kept[k]]
+            self._end, self._bounds[1] = i + 1, self._kept.shape[0]
+            return
+        while count < _AHEAD and i < min(self._first + _AHEAD, self._height):
+            # The first or last few columns, such as an intercept's, can only be at a row's ends.
+            start, end = self._starts[i], self._ends[i]
+            # Each position is written, and kept by counting it: a branch would be a coin's toss.
+            for k in range(max(start, end - after), min(end, start + before)):
+                places[count] = k
+                count += is_kept[columns[k]]
+            i += 1
+            self._bounds[i - self._first] = count
+        self._end = i
+        for k in range(count):
+            entries[k], places[k] = source[places[k]], place_of[columns[places[k]]]
+
+
+def mirrored(lower: cython.double[:, ::1]) -> Floats:
+    """Fills a square matrix's upper triangle from its lower one, in place."""
+    size: cython.Py_ssize_t = min(lower.shape[0], lower.shape[1])
+    first: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    while first < size:
+        for i in range(first + 1, size):
+            for j in range(first, min(first + _STRIP, i)):
+                lower[j, i] = lower[i, j]
+        first += _STRIP
+    return np.asarray(lower)
+
+
+def principal(square: cython.double[:, ::1], chosen: Any) -> Floats:
+    """These rows and columns."""
+    places: Indices = np.arange(min(square.shape[0], square.shape[1]), dtype=np.int32)[chosen]
+    result: cython.double[:, ::1] = np.empty((places.shape[0], places.shape[0]))
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    for i in range(places.shape[0]):
+        for j in range(places.shape[0]):
+            result[i, j] = square[places[i], places[j]]
+    return np.asarray(result)
