@@ -1,5 +1,6 @@
 """Our interior-point solver as one of cvxpy's, with every status checked."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +11,12 @@ from cvxpy.reductions.solution import Solution, failure_solution
 from cvxpy.reductions.solvers import utilities
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 from cvxpy.utilities.psd_utils import TriangleKind
-from scipy.sparse import csr_array
 
-from convexdsl import __version__
+from convexdsl import __version__, ragged
 from convexdsl.api.log import IterationLog
 from convexdsl.api.registry import Memory, run
 from convexdsl.checking import Outcome
+from convexdsl.compressing import Triplets, compress
 from convexdsl.cones import Exponential, Power, SecondOrder, Semidefinite
 from convexdsl.program import ConvexSet, Floats, Program
 from convexdsl.settings import Settings, validated
@@ -132,9 +133,9 @@ def _program(data: dict[str, Any]) -> Program:
     """cvxpy has b - Ax in the cones. With our rows as -Ax + b, its multipliers are our y."""
     dims, cost, offset = data[ConicSolver.DIMS], data[keys.C], np.array(data[keys.B], float)
     columns, linear = len(cost), dims.zero + dims.nonneg
-    matrix = canonical(csr_array(data[keys.A], dtype=float, copy=True))
+    matrix = _by_rows(data[keys.A])
     matrix.data *= -1
-    quadratic = _symmetric(data[keys.P]) if keys.P in data else csr_array((columns, columns))
+    quadratic = _symmetric(data[keys.P]) if keys.P in data else compress([], (columns, columns))
     row_lower = 0.0 - offset[:linear]
     offset[:linear] = 0.0
     finite = (cost, offset, matrix.data, quadratic.data, row_lower[: dims.zero])
@@ -155,19 +156,27 @@ def _program(data: dict[str, Any]) -> Program:
     )
 
 
+def _by_rows(matrix: Any) -> Any:
+    """A canonical copy."""
+    matrix = matrix.tocsc()
+    columns = ragged.owners(np.diff(matrix.indptr))
+    entries = Triplets(matrix.indices[: len(columns)], columns, matrix.data[: len(columns)])
+    return compress([entries], matrix.shape)
+
+
 def _symmetric(matrix: Any) -> Any:
     """cvxpy lets a quadratic form be asymmetric by rounding."""
-    rows, columns = csr_array(matrix, dtype=float, copy=True), matrix.tocsc()
+    rows, columns = _by_rows(matrix), matrix.tocsc()
     parts = ("indptr", "indices", "data")
     exact = all(np.array_equal(getattr(rows, part), getattr(columns, part)) for part in parts)
-    return canonical(rows if exact else (rows + rows.T) / 2)
+    return rows if exact else canonical((rows + rows.T) / 2)
 
 
 def _cones(dims: Any) -> tuple[ConvexSet, ...]:
-    batches: list[ConvexSet] = [
-        SecondOrder(np.array(dims.soc, np.int32)),
-        Semidefinite(np.array(dims.psd, np.int32)),
-        Exponential(dims.exp),
-        Power(np.array(dims.p3d, float)),
+    kinds: list[tuple[Any, Callable[[Any], ConvexSet]]] = [
+        (dims.soc, lambda sizes: SecondOrder(np.array(sizes, np.int32))),
+        (dims.psd, lambda orders: Semidefinite(np.array(orders, np.int32))),
+        (dims.exp, Exponential),
+        (dims.p3d, lambda exponents: Power(np.array(exponents, float))),
     ]
-    return tuple(batch for batch in batches if len(batch.sizes))
+    return tuple(make(described) for described, make in kinds if described)

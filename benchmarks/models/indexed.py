@@ -1,6 +1,7 @@
 """Reading and compiling a transport model over a sparse set of routes, against vectorised cvxpy."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,7 +57,9 @@ print(time.perf_counter() - started)
 def rows(is_chosen: Callable[[str], bool]) -> Iterator[Row]:
     for name in filter(is_chosen, ROUTES):
         with TemporaryDirectory() as folder:
-            write_transport(Path(folder), ROUTES[name])
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_transport, Path(folder), ROUTES[name]).result()
             ours, theirs = (run_python(["-c", script], Path(folder)) for script in (_OURS, _TWIN))
         yield Row(f"{name} routes", float(ours.output), float(theirs.output))
         yield Row(f"{name} routes, memory", ours.megabytes, theirs.megabytes, unit="MB")
