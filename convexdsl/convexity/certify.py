@@ -9,7 +9,6 @@ from convexdsl.convexity.bounds import scope_of
 from convexdsl.convexity.facts import Assumption, Evidence, Facts
 from convexdsl.convexity.notes import Note, Restriction, Rewrite, Unproved, excerpt
 from convexdsl.convexity.products import product_bound
-from convexdsl.convexity.refusal import refusal
 from convexdsl.convexity.rules import AFFINE, CONCAVE, CONVEX, OPPOSITE, Prover
 from convexdsl.convexity.signs import Signs
 from convexdsl.model import ZERO, Call, Constraint, Expr, Model, Node, Objective, Reduce, subtract
@@ -43,6 +42,8 @@ def certify(model: Model, facts: Facts) -> Certified:
         for statement in model.constraints:
             constraints.append(_constraint(statement, prover))
     except Unproved as fault:
+        from convexdsl.convexity.refusal import refusal
+
         raise refusal(fault, statement, prover.signs) from None
     convex = replace(model, objective=objective, constraints=tuple(constraints))
     nodes = list(_curved_nodes(convex))

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from convexdsl.data.files import FilePath, ending, read_text
+from convexdsl.data.files import FilePath, ending, read_utf8
 from convexdsl.data.layout import (
     SAMPLE_ROWS,
     extent,
@@ -27,7 +27,6 @@ from convexdsl.program import Floats, Integers
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, since the later ones also occur inside cells
 _SPACE = " "
-_TAIL = 10_000
 _EMPTY_CELL = '""'
 _BLANK = f'{_DELIMITERS}" \n\f\v\u00a0\x1a'
 _COMMENT = re.compile(rf"\s*#(#* +[^{_DELIMITERS} ]|\s*$)")  # and not a spreadsheet's #N/A
@@ -35,13 +34,13 @@ _COMMENT = re.compile(rf"\s*#(#* +[^{_DELIMITERS} ]|\s*$)")  # and not a spreads
 
 class Line(NamedTuple):
     number: int
-    start: int  # in the whole text
+    start: int  # among the file's bytes
     text: str
 
 
 def read_delimited(path: FilePath, has_header: bool) -> Table:
     """Without a header the columns have empty names."""
-    file, text = str(path), read_text(path)
+    file, text = str(path), read_utf8(path)
     top = _below_comments(text, file, has_header)
     sample = [line.text for line in islice(_filled_lines(text, top), SAMPLE_ROWS)]
     delimiter = _find_delimiter(sample, has_header, ending(path) == ".txt")
@@ -52,33 +51,33 @@ def read_delimited(path: FilePath, has_header: bool) -> Table:
     header = rows[first] if has_header else [""] * len(rows[first])
     body = (*lines, Line(0, len(text), ""))[first + has_header]
     cells = TextCells(file, text, body, delimiter, len(header))
-    has_gaps = len(header) == 1 and _EMPTY_CELL in text
-    spans = None if has_gaps else tidy_spans(text[body.start :], delimiter, len(header))
+    has_gaps = len(header) == 1 and _EMPTY_CELL.encode() in text
+    spans = None if has_gaps else tidy_spans(text, body.start, delimiter, len(header))
     table = Table.of(file, header, TidyCells(*spans, cells.locate) if spans else cells)
-    refuse_totals(table, _last_line(text))
+    refuse_totals(table, _last_filled_line(text))
     return table
 
 
-def _last_line(text: str) -> str:
-    """The last that is not blank, and what follows it. Only the end of a long text is copied."""
-    start = max(len(text) - _TAIL, 0)
-    filled = len(text[start:].rstrip(_BLANK))
-    end = start + filled if filled else len(text.rstrip(_BLANK))
-    return text[text.rfind("\n", 0, end) + 1 :]
+def _last_filled_line(text: bytes) -> str:
+    line, end = "", len(text)
+    while end > 0 and not line.lstrip(_BLANK):
+        start = text.rfind(b"\n", 0, end) + 1
+        line, end = text[start:end].decode(), start - 1
+    return line
 
 
-def _filled_lines(text: str, top: Line, is_column: bool = False) -> Iterator[Line]:
+def _filled_lines(text: bytes, top: Line, is_column: bool = False) -> Iterator[Line]:
     """In a single column `""` is no empty row: it is how a missing value is written."""
     number, start = top.number, top.start
     while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        line = text[start:end].removesuffix("\n")
+        end = text.find(b"\n", start) + 1 or len(text)
+        line = text[start:end].decode().removesuffix("\n")
         if line.lstrip(_BLANK) or (is_column and line == _EMPTY_CELL):
             yield Line(number, start, line)
         number, start = number + 1, end
 
 
-def _below_comments(text: str, file: str, has_header: bool) -> Line:
+def _below_comments(text: bytes, file: str, has_header: bool) -> Line:
     comment = None
     for line in _filled_lines(text, Line(1, 0, "")):
         if _COMMENT.match(line.text):
@@ -115,7 +114,7 @@ def _find_delimiter(lines: Sequence[str], has_header: bool, is_txt: bool) -> str
 @dataclass(frozen=True)
 class TextCells:
     file: str
-    text: str
+    text: bytes
     top: Line
     delimiter: str
     width: int

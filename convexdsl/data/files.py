@@ -1,5 +1,6 @@
 """A file's bytes, unpacked, and its kind."""
 
+import codecs
 import gzip
 import io
 import os
@@ -23,11 +24,13 @@ def ending(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def read_chunks(path: FilePath) -> Iterator[bytes]:
+def read_chunks(path: FilePath, at_once: bool = False) -> Iterator[bytes]:
+    """`at_once` makes one chunk of a file whose size is known."""
     is_packed, size = Path(path).suffix.lower() == ".gz", 0
     try:
         with open(path, "rb") as file, gzip.open(file) if is_packed else file as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
+            check_size(stated := 0 if is_packed else os.fstat(file.fileno()).st_size, path)
+            while chunk := stream.read(max(_CHUNK_BYTES, at_once * (stated - size))):
                 size += len(chunk)
                 check_size(size, path)
                 if is_packed:
@@ -40,8 +43,10 @@ def read_chunks(path: FilePath) -> Iterator[bytes]:
 
 
 def read_bytes(path: FilePath) -> bytes:
-    whole = io.BytesIO()  # grows in place, where a join would hold the file twice
-    whole.writelines(read_chunks(path))
+    chunks = read_chunks(path, at_once=True)
+    whole = io.BytesIO(next(chunks, b""))  # shares that chunk, and then grows in place
+    whole.seek(0, os.SEEK_END)
+    whole.writelines(chunks)
     return whole.getvalue()
 
 
@@ -57,14 +62,19 @@ def _check_growth(unpacked: int, packed: int, path: FilePath) -> None:
         raise ModelError(message, Place(str(path)), "if it is real data, unpack it first")
 
 
-def read_text(path: FilePath) -> str:
-    """With every kind of line end turned into a newline."""
+def read_utf8(path: FilePath) -> bytes:
+    """Valid UTF-8 without a byte-order mark, with every kind of line end turned into a newline."""
+    text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+        if not text.isascii():
+            text.decode()
     except UnicodeDecodeError as error:
         place = Place(str(path), error.object.count(b"\n", 0, error.start) + 1)
         hint = 'save it with the UTF-8 encoding ("CSV UTF-8" in a spreadsheet)'
         raise ModelError("the file is not UTF-8 text", place, hint) from None
+    return text
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from convexdsl.data.binary import check_declared, checked
 from convexdsl.data.container import Loaders
-from convexdsl.data.files import FilePath, read_text, reading
+from convexdsl.data.files import FilePath, read_utf8, reading
 from convexdsl.data.frames import TypedCells, objects
 from convexdsl.data.spelling import looks_numeric
 from convexdsl.data.table import Table
@@ -25,7 +25,7 @@ def read_json(path: FilePath) -> Any:
             members[key] = value
         return members
 
-    text = read_text(path)
+    text = read_utf8(path).decode()
     with reading(path, "JSON"):
         try:
             return json.loads(text, object_pairs_hook=unique)

@@ -47,8 +47,10 @@ def find_words(text: bytes, separators: bytes) -> tuple[Any, Any, Any]:
     return np.asarray(starts), np.asarray(ends), np.asarray(firsts)[:lines]
 
 
-def find_cells(text: bytes, delimiter: cython.uchar, width: cython.int) -> tuple[Any, Any] | None:
-    """Each column's starts and ends, without padding, enclosing quotes and empty rows.
+def find_cells(
+    text: bytes, start: cython.uint, delimiter: cython.uchar, width: cython.int
+) -> tuple[Any, Any] | None:
+    """Each column's spans from `start` on, without padding, enclosing quotes and empty rows.
 
     None unless each row has `width` cells that `_scan_cell` accepts.
     """
@@ -61,7 +63,7 @@ def find_cells(text: bytes, delimiter: cython.uchar, width: cython.int) -> tuple
     rows: cython.int = 0
     column: cython.int = 0
     filled: cython.bint = False
-    at: cython.int = 0
+    at: cython.int = min(start, cython.cast(cython.uint, size))
     while at <= size:
         at = _scan_cell(data, at, size, delimiter, span)
         if at < 0:

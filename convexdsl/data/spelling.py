@@ -24,7 +24,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _SPELLED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 _ONLY_WITH = {
-    mark: re.compile(rf"^(?=.*[.,])(?!{_EITHER_WAY.pattern}$){pattern}$", re.MULTILINE)
+    mark: rf"(?m)^(?=.*[.,])(?!{_EITHER_WAY.pattern}$){pattern}$"
     for mark, pattern in _PATTERNS.items()
 }
 _TO_PLAIN = {
@@ -44,7 +44,7 @@ class Spelling:
     def of(cls, columns: Sequence[Sequence[str]], usual: str) -> "Spelling":
         """By the cells that can be read only one way; `usual` if none or both kinds are there."""
         joined = "\n".join("\n".join(column) for column in columns)
-        marks = [mark for mark in ".," if mark in joined and _ONLY_WITH[mark].search(joined)]
+        marks = [mark for mark in ".," if mark in joined and re.search(_ONLY_WITH[mark], joined)]
         return cls(marks[0], proved=True) if len(marks) == 1 else cls(usual)
 
     def values(self, texts: Sequence[str]) -> Floats:

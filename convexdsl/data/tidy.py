@@ -9,7 +9,7 @@ import numpy as np
 from convexdsl.data.decimals import read_numbers
 from convexdsl.data.scanning import find_cells, find_words
 from convexdsl.data.spelling import Spelling
-from convexdsl.data.vocabulary import number_distinct
+from convexdsl.data.vocabulary import Vocabulary
 from convexdsl.errors import Place
 from convexdsl.program import Floats, Integers
 
@@ -39,10 +39,9 @@ class TidyCells:
         return np.array(texts, object)[codes].tolist()
 
     def coded(self, column: int) -> tuple[list[str], Integers]:
-        starts, ends = self.starts[column], self.ends[column]
-        codes, firsts = number_distinct(self.text, starts, ends)
-        spans = zip(starts[firsts].tolist(), ends[firsts].tolist(), strict=True)
-        return [self.text[start:end].decode() for start, end in spans], codes
+        names = Vocabulary()
+        codes = names.add(self.text, self.starts[column], self.ends[column])[0]
+        return names.strings(), codes
 
     def is_blank(self, column: int) -> bool:
         return np.array_equal(self.starts[column], self.ends[column])
@@ -51,14 +50,16 @@ class TidyCells:
         return Spelling().advice(text)
 
 
-def tidy_spans(text: str, delimiter: str, width: int) -> tuple[bytes, Integers, Integers] | None:
-    """The bytes and the cells' spans; None if a row, a quote or a decimal mark needs more care."""
-    if delimiter == ";" or (not text.isascii() and _RARE_SPACE.search(text)):
+def tidy_spans(
+    text: bytes, start: int, delimiter: str, width: int
+) -> tuple[bytes, Integers, Integers] | None:
+    """Bytes and the cells' spans; None if a row, a quote or a decimal mark needs more care."""
+    if delimiter == ";" or (not text.isascii() and _RARE_SPACE.search(text[start:].decode())):
         return None
-    data = text.encode()
     if delimiter != " ":
-        spans = find_cells(data, ord(delimiter), width)
-        return spans and (data, *spans)
+        spans = find_cells(text, start, ord(delimiter), width)
+        return spans and (text, *spans)
+    data = text[start:]
     starts, ends, firsts = find_words(data, b"")
     if b'"' in data or b"," in data or (np.diff(firsts, append=len(starts)) != width).any():
         return None

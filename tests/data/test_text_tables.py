@@ -226,8 +226,8 @@ _CELLS = st.lists(st.sampled_from(["1", ".5", "-", "d", "e", "é", " ", '"', ","
 @given(st.lists(st.tuples(_CELLS, _CELLS), max_size=3), st.sampled_from(",\t "))
 def test_the_tidy_reader_agrees_with_the_csv_module(rows, delimiter):
     text = "\n".join(delimiter.join(map("".join, row)) for row in [(["1"], ["a"]), *rows])
-    general = TextCells("t", text, Line(1, 0, ""), delimiter, 2)
-    if spans := tidy_spans(text, delimiter, 2):
+    general = TextCells("t", text.encode(), Line(1, 0, ""), delimiter, 2)
+    if spans := tidy_spans(text.encode(), 0, delimiter, 2):
         tidy = TidyCells(*spans, general.locate)
         for column in (0, 1):
             assert tidy.texts(column) == general.texts(column)
