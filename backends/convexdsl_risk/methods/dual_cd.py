@@ -50,7 +50,8 @@ def suits(problem: Problem) -> bool:
     if not risk.traits.smooth:
         return stiffness <= _MOST_STIFFNESS
     each = 2 * risk.columns.pass_cost + _ROW_VISITS * risk.design.height
-    passes = _LEAST_PASSES * (2 if free else 1) + stiffness
+    # A free column is slow to settle if others can stand in for it, as one-hot groups can.
+    passes = _LEAST_PASSES * (4 if free else 1) + stiffness
     return bool(passes * each <= _NEWTON_STEPS * (risk.traits.hessian_cost + each))
 
 

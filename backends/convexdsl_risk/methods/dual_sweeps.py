@@ -16,9 +16,9 @@ Given: Any = cython.typedef(cython.const[cython.double][::1])
 Indices: Any = cython.typedef(cython.int[::1])
 GivenIndices: Any = cython.typedef(cython.const[cython.int][::1])
 
-# Rows are shuffled in runs of about so many entries, which memory delivers in one stream.
-_RUN_ENTRIES = cython.declare(cython.double, 1000)
-_LEAST_RUNS = cython.declare(cython.Py_ssize_t, 500)
+# Rows are shuffled in runs, which memory delivers in one stream.
+_LONGEST_RUN = cython.declare(cython.Py_ssize_t, 64)
+_LEAST_RUNS = cython.declare(cython.Py_ssize_t, 300)
 _MOST_RELAXATION = cython.declare(cython.double, 1.5)
 _OUTLYING = cython.declare(cython.double, 5)  # times the mean gap, for a row to be visited again
 _CALM = cython.declare(cython.double, 0.05)  # of that, for those visits to end
@@ -162,8 +162,7 @@ class DualSweeper:
         self, active: Indices, count: cython.Py_ssize_t, threshold: cython.double
     ) -> cython.double:
         """Returns the sum of the rows' gaps before their moves. Dropped rows become -1."""
-        length: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, _RUN_ENTRIES / self._row_length)
-        length = max(min(length, count // _LEAST_RUNS), 1)
+        length: cython.Py_ssize_t = max(min(count // _LEAST_RUNS, _LONGEST_RUN), 1)
         runs: cython.Py_ssize_t = (count + length - 1) // length
         self._shuffle(runs)
         gap: cython.double = 0
