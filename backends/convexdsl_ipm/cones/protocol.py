@@ -2,7 +2,8 @@
 
 A batch owns the pairs from `first` on, and is handed whole pair vectors. Its scaling H is positive
 definite with Hz = s, and a direction satisfies ds + H dz = target. Only a batch and its placement
-read its target, so they may agree on any linear image of it.
+read its target, so they may agree on any linear image of it. One solve follows each `aim` or
+`recentre`, so a batch may also hold part of that target back until then.
 """
 
 from typing import Protocol

@@ -18,7 +18,7 @@ from convexdsl.program import Floats
 from convexdsl_ipm.cones.costs import dense_cost
 from convexdsl_ipm.cones.protocol import Breakdown
 from convexdsl_ipm.kkt.placement import Complement
-from convexdsl_ipm.linalg.full import WIDTH, FullLDL
+from convexdsl_ipm.linalg.full import MOST_BYTES, WIDTH, FullLDL
 from convexdsl_ipm.memory import require
 
 # Shares of its own size by which each diagonal entry is raised.
@@ -32,7 +32,8 @@ _EMPTY = 1e-90  # the pivot of a node that nothing touches
 class Cholesky:
     def __init__(self, complement: Complement, border: int, threads: int) -> None:
         self._order = order = len(complement.items)
-        require(4 * order * (order + 4 * border), f"a Schur complement of order {order:,}")
+        needed = 4 * order * (order + 4 * border)
+        require(needed, f"a Schur complement of order {order:,}", most=MOST_BYTES)
         self._complement, self._border = complement, border
         self.panels = FullLDL(order, border, threads, dense_cost(order))
         self._lift, self._dependent_shares = _FIRST_LIFT, np.zeros(order)

@@ -17,6 +17,7 @@ from convexdsl_ipm.linalg.substitution import Substitution
 from convexdsl_ipm.linalg.threads import Team
 
 WIDTH = 32  # of every panel: the last is filled up with nodes that nothing touches
+MOST_BYTES = 16e9  # so that 32 bits can count the entries
 _WORTH_SHARING = 1e7  # nanoseconds
 
 
@@ -27,10 +28,8 @@ class _Layout:
         firsts = WIDTH * np.arange(count)
         areas = WIDTH * (size - firsts)
         self.size = int(areas.sum())
-        self.order, self.rows = (
-            np.arange(WIDTH * count, dtype=np.int32),
-            np.arange(size, dtype=np.int32),
-        )
+        self.rows = np.arange(size, dtype=np.int32)
+        self.order = self.rows[: WIDTH * count]
         self.runs, self.pair_slots = np.zeros((1, 4), np.int32), np.empty(0, np.int32)
         self.panels = np.full((count, 6), WIDTH, np.int32)
         self.panels[:, 0] = self.panels[:, 3] = firsts
