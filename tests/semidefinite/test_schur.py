@@ -45,6 +45,10 @@ def scattered(rng, n):
     return rng.normal(size=(n, n)) * (rng.random((n, n)) < 0.05)
 
 
+def wide(rng, n):
+    return np.diag(rng.normal(size=n)) + scattered(rng, n)
+
+
 def dense(rng, n):
     return rng.normal(size=(n, n))
 
@@ -61,7 +65,7 @@ def placed(cone, data):
 
 
 @pytest.mark.parametrize("orders", ORDERS)
-@pytest.mark.parametrize("kind", [one_entry, one_row, rank_one, scattered, dense, mixed])
+@pytest.mark.parametrize("kind", [one_entry, one_row, rank_one, scattered, wide, dense, mixed])
 def test_the_complement_equals_its_kronecker_twin(orders, kind):
     rng = np.random.default_rng(sum(orders))
     u, v = ([definite(rng, n) for n in orders] for _ in range(2))

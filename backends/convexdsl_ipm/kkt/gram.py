@@ -15,6 +15,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.libc.string import memset
 from cython.cimports.scipy.linalg.cython_blas import daxpy, dgemm, dsyr2k, dsyrk, dtrmm
 
 from convexdsl.program import Integers
@@ -224,7 +225,12 @@ class Gram:
         x: Entries = cython.address(self.left[0])
         y: Entries = cython.address(self.right[0])
         j: Size
-        width: cython.int = self._factors(i)
+        is_wide: cython.bint = self.ways[i] == _WHOLE and 2 * self.widths[i] > n
+        is_wide &= self.starts[i + 1] - self.starts[i] < _FULL * n * self.widths[i]
+        width: cython.int = self.n if is_wide else self._factors(i)
+        if is_wide:
+            self._times_whole(x, i)
+            y = self.inverse
         if self.ways[i] == _WHOLE:
             size: cython.p_int = cython.address(self.n)
             square: Entries = cython.address(self.square[0])
@@ -371,12 +377,22 @@ class Gram:
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def _times_whole(self, out: Entries, i: cython.int) -> cython.void:
+        """VB, which with U⁻¹ is the narrower pair of factors if B has many pivots."""
+        n: Size = self.n
+        k: Size
+        memset(out, 0, n * n * cython.sizeof(cython.double))
+        for k in range(self.starts[i], self.starts[i + 1]):
+            self._add_column(out + self.pivots[k] * n, self.weights[k], self.v, self.others[k])
+            self._add_column(out + self.others[k] * n, self.weights[k], self.v, self.pivots[k])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def _times_root(self, out: Entries, i: cython.int, t: Entries, c: cython.double) -> cython.void:
         """cTb, where B = bb'/bₚ."""
         p: cython.int = self.pivots[self.rank_one[i]]
         k: Size
-        for k in range(self.n):
-            out[k] = 0
+        memset(out, 0, self.n * cython.sizeof(cython.double))
         for k in range(self.starts[i], self.starts[i + 1]):
             if self.pivots[k] == p:
                 self._add_column(out, c * self.weights[k], t, self.others[k])

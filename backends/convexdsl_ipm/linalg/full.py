@@ -52,7 +52,7 @@ class FullLDL:
             layout, np.empty(0), layout.pair_slots, np.ones(padded, np.int8)
         )
         self.entries = np.asarray(numbers.entries)
-        self.places = np.append(layout.rows[:order], layout.rows[padded:])
+        self.places = np.append(np.arange(order), np.arange(padded, padded + border))
         firsts, starts = layout.panels[:, 0], layout.panels[:, 5].astype(np.longlong)
         self.offsets = (starts - (WIDTH + 1) * firsts).repeat(WIDTH)[:order] + layout.rows[:order]
         self._diagonal = self.offsets + WIDTH * layout.rows[:order]
