@@ -14,7 +14,9 @@ from convexdsl.program import Floats, Program
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.point import Point
 
-_PROMISING, _CONCLUSIVE = 1e-6, 1e-14  # the constants and the residual, over the iterate's size
+# The constants and the residual, over the iterate's size. Rounding can halt one at 1e-8 on its way
+# to a huge optimum in a curved cone.
+_PROMISING, _CONCLUSIVE = 1e-9, 1e-14
 _MOST_KEPT = 4
 
 

@@ -152,12 +152,15 @@ def test_nor_are_they_when_a_second_run_hides_the_growth():
     assert outcome.status in ("inaccurate", "unknown")
 
 
-@pytest.mark.parametrize("least", [1e3, 1e4, 3e4, 1e5, 3e5, 1e6])
-def test_a_square_spelled_as_a_second_order_cone_is_solved(least):
+@pytest.mark.parametrize("least", np.geomspace(1e3, 1e8, 21))
+def test_a_square_spelled_as_a_second_order_cone_is_solved_or_left_open(least):
     # t ≥ z² as ‖(t - 1, 2z)‖ ≤ t + 1
     rows = [([1, 0], 1), ([1, 0], -1), ([0, 2], 0)]
     program = build([1, 0], lower=[-INF, least], cone_rows=rows, sets=[SecondOrder(np.int32([3]))])
-    assert_optimal(solve(program), least**2)
+    outcome = solve(program)
+    # Beyond 1e11, t + 1 and t - 1 differ only in their last digits.
+    if least**2 < 1e11 or outcome.status not in ("inaccurate", "unknown"):
+        assert_optimal(outcome, least**2)
 
 
 def test_least_violation_refutes_when_every_attempt_stalls(monkeypatch):
