@@ -4,8 +4,10 @@ Regularisation and replaced pivots spoil the factor along a few directions only.
 crawls along those; generalised conjugate residuals remove about one of them in each step.
 """
 
-from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import cython
+from cython.cimports.libc.math import INFINITY
 
 from convexdsl_ipm.embedding import Embedding
 from convexdsl_ipm.measures import Measures
@@ -14,9 +16,9 @@ from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.vectors import add_and_peak, dot, peak
 
 _MOST_STEPS = 6
-_SHARE = 0.05
-_ROUNDING = 1e-14
-_HARMLESS = 1e-8  # of the iterate's size
+_SHARE = cython.declare(cython.double, 0.05)
+_ROUNDING = cython.declare(cython.double, 1e-14)
+_HARMLESS = cython.declare(cython.double, 1e-8)  # of the iterate's size
 
 
 class Accuracy(NamedTuple):
@@ -32,7 +34,14 @@ class Accuracy(NamedTuple):
     excess: float  # the error after refinement, over what is allowed
 
 
+@cython.final
+@cython.cclass
 class Refiner:
+    error = cython.declare(object, visibility="readonly")
+    _embedding: Any
+    _newton: Any
+    _residual: Any
+
     def __init__(self, embedding: Embedding, newton: Newton, residual: Residual) -> None:
         self._embedding, self._newton, self._residual = embedding, newton, residual
         self.error = Residual(embedding.shape)
@@ -43,11 +52,11 @@ class Refiner:
         """`direction` should remove the share `weight` of the residuals."""
         error, residual = self.error, self._residual
         self._embedding.residuals(direction, error)
-        primal_error = add_and_peak(error.primal, weight, residual.primal)
-        dual_error = add_and_peak(error.dual, weight, residual.dual)
+        primal_error: float = add_and_peak(error.primal, weight, residual.primal)
+        dual_error: float = add_and_peak(error.dual, weight, residual.dual)
         primal = _allowed(measures.primal_residual, mu, measures.primal_size, measures.dual_size)
         dual = _allowed(measures.dual_residual, mu, measures.dual_size, measures.primal_size)
-        excess = max(primal_error / primal, dual_error / dual)
+        excess: float = max(primal_error / primal, dual_error / dual)
         if excess <= 1:
             return Accuracy(primal_error, dual_error, primal, dual, 0, 0, 0, excess)
         moves = (
@@ -63,12 +72,14 @@ class Refiner:
         """Returns the steps taken, and the error's excess over `primal` and `dual` after them."""
 
         def inner(u: Residual, v: Residual) -> float:
-            return dot(u.primal, v.primal) / primal**2 + dot(u.dual, v.dual) / dual**2
+            on_rows: float = dot(u.primal, v.primal)
+            on_columns: float = dot(u.dual, v.dual)
+            return on_rows / primal / primal + on_columns / dual / dual
 
         error, shape = self.error, self._embedding.shape
         basis: list[tuple[Point, Residual]] = []  # corrections and their images
         squares: list[float] = []
-        while 1 < excess < inf and len(squares) < _MOST_STEPS:
+        while 1 < excess < INFINITY and len(squares) < _MOST_STEPS:
             correction, image = Point(shape) if basis else spare, Residual(shape)
             self._newton.cancel(correction, error)
             self._embedding.residuals(correction, image)
@@ -77,10 +88,10 @@ class Refiner:
                 correction.add(-overlap, earlier)
                 image.add(-overlap, earlier_image)
             basis.append((correction, image))
-            squares.append(inner(image, image))
-            if not 0 < squares[-1] < inf:
+            squares.append(square := inner(image, image))
+            if not 0 < square < INFINITY:
                 break
-            length = -inner(error, image) / squares[-1]
+            length = -inner(error, image) / square
             direction.add(length, correction)
             error.add(length, image)
             previous, excess = excess, max(peak(error.primal) / primal, peak(error.dual) / dual)
@@ -89,6 +100,7 @@ class Refiner:
         return len(squares), excess
 
 
+@cython.cfunc
 def _allowed(residual: float, mu: float, size: float, weights: float) -> float:
     """An error is harmless beside the residual, or if its product with the weights is below μ."""
     return max(

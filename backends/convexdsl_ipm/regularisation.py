@@ -5,6 +5,8 @@ units of ‖y‖/‖x‖ and ‖x‖/‖y‖. An error no larger than that is th
 one is rounding, which grows as they shrink, and they rise, unless that has been seen not to help.
 """
 
+import cython
+
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.refinement import Accuracy
 
@@ -16,16 +18,24 @@ _NOTICEABLE = 0.3
 _RESCUE = 100.0
 
 
+@cython.final
+@cython.cclass
 class Regularisation:
+    _primal: float
+    _dual: float
+    _ratio: float
+    _primal_before_rescue: float
+    _dual_before_rescue: float
+    _futile: float  # the error that raising them last failed to lower
+
     def __init__(self) -> None:
         self._primal = self._dual = _FIRST
         self._ratio = 1.0
-        self._before_rescue = _FIRST, _FIRST
-        self._futile = 0.0  # the error that raising them last failed to lower
 
     def follow(self, measures: Measures) -> None:
         """Takes the iterate's sizes. One that diverges can only grow to about 1/ρ and 1/δ."""
-        primal_size, dual_size = 1 + measures.primal_size, 1 + measures.dual_size
+        primal_size: float = 1 + measures.primal_size
+        dual_size: float = 1 + measures.dual_size
         self._ratio = dual_size / primal_size
         if measures.diverges and not self._futile:
             self._primal = min(self._primal, max(_ROOM_TO_GROW / dual_size, _LEAST_DIVERGING))
@@ -38,12 +48,12 @@ class Regularisation:
         """Raises both if the direction is so poor that it pays to factor again."""
         if accuracy.excess <= max(_UNUSABLE, 30 * self._futile) or not self._rounding(accuracy):
             return False
-        self._before_rescue = self._primal, self._dual
+        self._primal_before_rescue, self._dual_before_rescue = self._primal, self._dual
         self._raise(_RESCUE)
-        return self._before_rescue != (self._primal, self._dual)
+        return self._primal > self._primal_before_rescue or self._dual > self._dual_before_rescue
 
     def undo_rescue(self, excess: float) -> None:
-        self._primal, self._dual = self._before_rescue
+        self._primal, self._dual = self._primal_before_rescue, self._dual_before_rescue
         self._futile = excess
 
     def adapt(self, accuracy: Accuracy) -> None:
@@ -58,12 +68,16 @@ class Regularisation:
         if accuracy.dual_error > _NOTICEABLE * accuracy.dual_allowed:
             self._primal = max(self._primal / 10, _LEAST)
 
-    def _rounding(self, accuracy: Accuracy) -> bool:
+    @cython.cfunc
+    def _rounding(self, accuracy: Accuracy) -> cython.bint:
+        if not accuracy.refinements and accuracy.excess <= 1:
+            return False
         primal = max(3 * accuracy.dual_move * self._dual / self._ratio, accuracy.primal_allowed)
         dual = max(3 * accuracy.primal_move * self._primal * self._ratio, accuracy.dual_allowed)
         return not (accuracy.primal_error <= primal and accuracy.dual_error <= dual)
 
-    def _raise(self, factor: float) -> None:
+    @cython.cfunc
+    def _raise(self, factor: float) -> cython.void:
         self._primal, self._dual = (
             min(factor * self._primal, _MOST),
             min(factor * self._dual, _MOST),

@@ -1,6 +1,9 @@
 """Follows a run: its best iterate, whether it still gains, and whether it runs off."""
 
-from math import inf
+from typing import Any
+
+import cython
+from cython.cimports.libc.math import INFINITY
 
 from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.point import Point
@@ -12,14 +15,27 @@ _PATIENCE_FOR_GROWTH = 3
 _PATIENCE_AT_THE_END = 6  # once μ is far below the error, which only rounding can then explain
 
 
+@cython.final
+@cython.cclass
 class Watch:
+    best = cython.declare(object, visibility="readonly")  # x and y
+    _iterate: Any
+    _history: list[tuple[Measures, float]]
+    _best_at: cython.int
+    _least_error: float
+    # Each figure at its last marked change, and the iterations since.
+    _error_mark: float
+    _mu_mark: float
+    _length_mark: float
+    _since_error_fell: cython.int
+    _since_mu_fell: cython.int
+    _since_growth: cython.int
+
     def __init__(self, iterate: Point) -> None:
         self.best = iterate.x.copy(), iterate.y.copy()
         self._iterate = iterate
-        self._history: list[tuple[Measures, float]] = []
-        self._least_error = self._error_mark = self._mu_mark = inf
-        self._since_error_fell = self._since_mu_fell = self._best_at = 0
-        self._length_mark, self._since_growth = 0.0, 0
+        self._history = []
+        self._least_error = self._error_mark = self._mu_mark = INFINITY
 
     def record(self, measures: Measures, error: float) -> None:
         if error < self._least_error:
@@ -32,8 +48,8 @@ class Watch:
         if error < 0.7 * self._error_mark:
             self._error_mark, self._since_error_fell = error, 0
         # The embedding's own μ, for an iterate of unit length.
-        length = 1 + measures.kappa + measures.primal_size + measures.dual_size
-        mu = measures.complementarity / length / length
+        length: float = 1 + measures.kappa + measures.primal_size + measures.dual_size
+        mu: float = measures.complementarity / length / length
         if mu < 0.7 * self._mu_mark:
             self._mu_mark, self._since_mu_fell = mu, 0
         self._since_growth += 1
@@ -41,7 +57,7 @@ class Watch:
             self._length_mark, self._since_growth = length, 0
 
     def stalled(self, goal: float) -> bool:
-        measures, error = self._history[-1]
+        measures, error = self._ago(0)
         spent = measures.complementarity < 1e-2 * min(error, 1e-2) * abs(measures.objective)
         at_the_end = spent or self._least_error < 1e3 * goal
         return (
@@ -53,18 +69,22 @@ class Watch:
             or len(self._history) > _MOST_ITERATIONS
         )
 
+    @cython.cfunc
+    def _ago(self, iterations: cython.int) -> tuple[Measures, float]:
+        return self._history[len(self._history) - 1 - iterations]
+
     def growth_has_ended(self) -> bool:
         """Whether the iterate still diverges, but no longer grows."""
         return self._since_growth >= _PATIENCE_FOR_GROWTH
 
     def crawling(self) -> bool:
         """Whether the last three iterations together gained less than a good one does."""
-        return len(self._history) > 3 and 5 * self._history[-1][1] > self._history[-4][1]
+        return len(self._history) > 3 and 5 * self._ago(0)[1] > self._ago(3)[1]
 
     def looks_infeasible(self) -> bool:
         if not self._history:  # the starting point overflowed
             return False
-        first, last = self._history[0][0], self._history[-1][0]
+        first, last = self._history[0][0], self._ago(0)[0]
         return last.farkas_margin > 0 and last.dual_size > 1e5 * (1 + first.dual_size)
 
     def feasible_only_in_the_limit(self) -> bool:
@@ -83,6 +103,6 @@ class Watch:
         best, least = self._history[self._best_at]
         if least < 1e-4:
             earlier = [m for m, error in self._history[: self._best_at] if 100 * least < error < 1]
-            return bool(earlier) and best.primal_size > 1.1 * earlier[-1].primal_size > 1
-        first, last = self._history[0][0], self._history[-1][0]
+            return bool(earlier) and best.primal_size > 1.1 * earlier.pop().primal_size > 1
+        first, last = self._history[0][0], self._ago(0)[0]
         return last.primal_size > 1e9 * (1 + first.primal_size) and last.objective < first.objective

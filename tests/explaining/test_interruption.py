@@ -12,7 +12,7 @@ import pytest
 
 import convexdsl
 from convexdsl.api import stages, written
-from convexdsl_ipm.watch import Watch
+from convexdsl_ipm.leads import Leads
 
 LARGE = "param b[n]\nvar x[n] >= 0\nminimize sum_squares(x - b)\nsubject to\n  x <= sum(x) / n + 1"
 VALUES = {"b": np.random.default_rng(0).normal(size=40_000)}
@@ -35,7 +35,7 @@ def test_a_stuck_solver_gives_its_best_point(monkeypatch, stall, by_signal):
 
     model = convexdsl.parse(LARGE)
     convexdsl.parse(LARGE).solve(VALUES, "ipm", max_iter=0)  # does the imports
-    monkeypatch.setattr(Watch, "stalled", step)
+    monkeypatch.setattr(Leads, "note", step)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         result = model.solve(VALUES, "ipm", time_limit=None if by_signal else 1)
