@@ -116,26 +116,30 @@ class Gatherer:
         size: cython.Py_ssize_t = self._kept.shape[0]
         result = np.zeros((size, size))
         sums: Vector = result.reshape(-1)
+        lines = cython.declare(cython.p_double[4])
+        factors = cython.declare(cython.double[4])
         i: cython.Py_ssize_t
         k: cython.Py_ssize_t
         other: cython.Py_ssize_t
+        lane: cython.Py_ssize_t
         for i in range(self._height):
-            if weights[i] != 0:
-                count: cython.Py_ssize_t = self._read(i)
-                places, entries = self._row_places, self._row_entries
-                if count & 1:
-                    sums[places[0] * (size + 1)] += weights[i] * entries[0] * entries[0]
-                # Two lines at a time, since the loops are short and their ends are mispredicted.
-                for k in range(count & 1, count, 2):
-                    line: cython.p_double = cython.address(sums[places[k] * size])
-                    next_line: cython.p_double = cython.address(sums[places[k + 1] * size])
-                    factor: cython.double = weights[i] * entries[k]
-                    next_factor: cython.double = weights[i] * entries[k + 1]
-                    for other in range(k + 1):
-                        entry: cython.double = entries[other]
-                        line[places[other]] += factor * entry
-                        next_line[places[other]] += next_factor * entry
-                    next_line[places[k + 1]] += next_factor * entries[k + 1]
+            weight: cython.double = weights[i]
+            count: cython.Py_ssize_t = self._read(i) if weight != 0 else 0
+            places, entries = self._row_places, self._row_entries
+            for k in range(count % 4):
+                for other in range(k + 1):
+                    sums[places[k] * size + places[other]] += weight * entries[k] * entries[other]
+            # Four lines at a time, since the loops are short and their ends are mispredicted.
+            for k in range(count % 4, count, 4):
+                for lane in range(4):
+                    lines[lane] = cython.address(sums[places[k + lane] * size])
+                    factors[lane] = weight * entries[k + lane]
+                    for other in range(1, lane + 1):
+                        lines[lane][places[k + other]] += factors[lane] * entries[k + other]
+                for other in range(k + 1):
+                    entry: cython.double = entries[other]
+                    for lane in range(4):
+                        lines[lane][places[other]] += factors[lane] * entry
         return result
 
     def gram_lines(self, weights: Given, chosen: Any) -> Floats:
