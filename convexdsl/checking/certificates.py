@@ -7,6 +7,7 @@ cancels. So each test also tries the vector with its noise removed, and returns 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _ROUNDING = 1e-13
 _RESIDUAL_PER_MARGIN = 1e-3
 _NOISE_LEVELS = (0.0, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5)
 _CLEANING_ROUNDS = 8
+_SMALLEST = np.finfo(float).tiny  # below it, products lose digits
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def _try_farkas(program: Program, y: Floats) -> _Trial | None:
         margin = row_bound + dot(prices, bounds)[0]
         if allowed := _allowed_residual(margin, row_size + bound_sizes.sum()):
             failed = ~(np.abs(pull + prices) <= allowed * sizes)
+            failed |= _out_of_range(sizes, transposed_product, program.matrix, y)
             return _Trial(y, product(program.matrix, failed.astype(float))[1] > 0)
     return None
 
@@ -101,9 +104,11 @@ def _try_ray(program: Program, direction: Floats) -> _Trial | None:
     failed = ~(np.abs(change - nearest) <= allowed * sizes)
     if (failed & (sizes == 0)).any():
         return None
+    failed |= _out_of_range(sizes, product, program.matrix, direction)
     # A small eigenvalue is still curvature, so Pd must vanish almost to rounding.
     curvature, curvature_sizes, _ = product(program.quadratic, direction)
     curved = ~(np.abs(curvature) <= allowed * curvature_sizes)
+    curved |= _out_of_range(curvature_sizes, product, program.quadratic, direction)
     form, form_terms = (direction * curvature).sum(), (np.abs(direction) * curvature_sizes).sum()
     if not curved.any() and form > _ROUNDING * form_terms:
         return None
@@ -112,9 +117,19 @@ def _try_ray(program: Program, direction: Floats) -> _Trial | None:
     return _Trial(direction, spoilers > 0)
 
 
+def _out_of_range(
+    sizes: Floats, multiply: Callable[[Any, Floats], Floats], matrix: Any, vector: Floats
+) -> np.ndarray:
+    """Where the terms of a product overflow or underflow, so that any residual would pass."""
+    found = sizes < _SMALLEST
+    if found.any():
+        found &= multiply(matrix, (vector != 0).astype(float))[1] > 0
+    return found | (sizes == np.inf)
+
+
 def _allowed_residual(margin: float, terms: float) -> float:
     """The relative residual that this margin can bear; 0 if it proves nothing."""
-    if not margin > _ROUNDING * terms:
+    if not margin > _ROUNDING * terms + _SMALLEST:
         return 0.0
     return min(_RESIDUAL, _RESIDUAL_PER_MARGIN * margin / terms)
 

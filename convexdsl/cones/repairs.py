@@ -1,7 +1,7 @@
 """Moves points into cones, one member at a time. Each function returns a new array.
 
 Where a cone offers several ways in, the one taken changes the entries least for their size. A way
-that does not apply comes out as NaN or infinity.
+that does not apply comes out as NaN or infinity. No overflow or underflow may widen a cone.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.float import DBL_MIN
+from cython.cimports.libc.float import DBL_MAX, DBL_MIN
 from cython.cimports.libc.math import INFINITY, NAN, exp, fabs, isnan, log, sqrt
 
 from convexdsl.program import Floats, Integers
@@ -23,6 +23,8 @@ Triple: Any = cython.struct(x=cython.double, y=cython.double, z=cython.double)
 # The checker allows a row 1e-6 of its size plus 1e-7, so below this size a move counts as absolute.
 _SMALL = cython.declare(cython.double, 0.1)
 _ROOT_HALF = cython.declare(cython.double, sqrt(0.5))
+# Brings entries whose squares overflow, or underflow, back into range.
+_RESCALE = cython.declare(cython.double, 2.0**600)
 
 
 def second_order(point: Floats, sizes: Integers) -> Floats:
@@ -51,13 +53,13 @@ def rotated(point: Floats, sizes: Integers) -> Floats:
         given: Triple = Triple(member[0], member[1], length)
         u: float = _positive(given.x)
         v: float = _positive(given.y)
-        best: Triple = Triple(u, v, _smaller(length, sqrt(2 * u * v)))
+        best: Triple = Triple(u, v, _smaller(length, _root_of_product(2 * u, v)))
         if not _same(given, best):
-            best = _nearer(given, best, Triple(_larger(u, length * length / 2 / v), v, length))
-            best = _nearer(given, best, Triple(u, _larger(v, length * length / 2 / u), length))
+            best = _nearer(given, best, Triple(_larger(u, length / v * length / 2), v, length))
+            best = _nearer(given, best, Triple(u, _larger(v, length / u * length / 2), length))
             member[0], member[1] = best.x, best.y
             for i in range(2, counts[k] if length > 0 else 0):
-                member[i] *= best.z / length
+                member[i] = member[i] if best.z == length else member[i] / length * best.z
         member += counts[k]
     return result
 
@@ -77,7 +79,7 @@ def exponential(point: Floats, dual: cython.bint) -> Floats:
         inner: float = y if y > 0 else NAN
         best: Triple = _moved(given, Triple(x, inner, _larger(z, y * exp(x / y))), dual)
         if not _same(given, best):
-            lowered: Triple = Triple(_smaller(x, y * log(z / y)), inner, z)
+            lowered: Triple = Triple(_smaller(x, y * (log(z) - log(y))), inner, z)
             on_face: Triple = Triple(_smaller(x, 0), 0, _positive(z))
             best = _nearer(given, best, _moved(given, lowered, dual))
             members[k] = _nearer(given, best, _moved(given, on_face, dual))
@@ -97,8 +99,8 @@ def power(point: Floats, exponents: Given, dual: cython.bint) -> Floats:
         y_unit: float = 1 - a if dual else 1
         x: float = _positive(given.x)
         y: float = _positive(given.y)
-        x_part: float = (x / x_unit) ** a
-        y_part: float = (y / y_unit) ** (1 - a)
+        x_part: float = _smaller(x / x_unit, DBL_MAX) ** a
+        y_part: float = _smaller(y / y_unit, DBL_MAX) ** (1 - a)
         best: Triple = Triple(x, y, _smaller(_larger(given.z, -x_part * y_part), x_part * y_part))
         if not _same(given, best):
             # A power that underflows to 0 would leave the point outside.
@@ -191,11 +193,29 @@ def _total(sizes: Counts, least: cython.int) -> Size:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _length(entries: cython.p_double, count: Size) -> float:
-    square: float = 0
+    square: float = _sum_of_squares(entries, count, 1)
+    if 1e-280 < square < INFINITY:
+        return sqrt(square)
+    factor: float = _RESCALE if square < 1 else 1 / _RESCALE
+    return sqrt(_sum_of_squares(entries, count, factor)) / factor
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sum_of_squares(entries: cython.p_double, count: Size, factor: float) -> float:
+    total: float = 0
     k: Size
     for k in range(count):
-        square += entries[k] * entries[k]
-    return sqrt(square)
+        total += (factor * entries[k]) * (factor * entries[k])
+    return total
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _root_of_product(a: float, b: float) -> float:
+    """Two roots round twice, so they are for a product that is out of range."""
+    return sqrt(a * b) if DBL_MIN < a * b < INFINITY else sqrt(_smaller(a, DBL_MAX)) * sqrt(b)
 
 
 @cython.cfunc

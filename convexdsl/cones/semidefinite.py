@@ -1,5 +1,6 @@
 """Semidefinite cones, and the packing of their matrices into rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any
@@ -67,16 +68,24 @@ def deficits(matrices: Floats) -> Floats:
     """What each diagonal must rise by to make its matrix semidefinite."""
     if matrices.shape[-1] >= _LARGE:
         return np.array([_deficit(matrix) for matrix in matrices])
-    try:
-        np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        return np.maximum(-np.linalg.eigvalsh(matrices)[:, 0], 0)
-    return np.zeros(len(matrices))
+    with suppress(np.linalg.LinAlgError):
+        if _is_finite(np.linalg.cholesky(matrices)):
+            return np.zeros(len(matrices))
+    if not np.isfinite(matrices).all():
+        return np.full(len(matrices), np.nan)
+    return np.maximum(-np.linalg.eigvalsh(matrices)[:, 0], 0)
 
 
 def _deficit(matrix: Floats) -> float:
     from convexdsl import dense  # late, since it loads SciPy's LAPACK
 
-    if dense.cholesky(matrix.copy().T):
+    factor = matrix.copy().T
+    if dense.cholesky(factor) and _is_finite(factor):
         return 0.0
-    return max(-dense.smallest_eigenvalue(matrix.copy().T), 0.0)
+    np.copyto(factor.T, matrix)
+    return max(-dense.smallest_eigenvalue(factor), 0.0)
+
+
+def _is_finite(factors: Floats) -> bool:
+    """An overflow in Cholesky's method can leave a pivot of NaN, which OpenBLAS lets pass."""
+    return bool(np.isfinite(factors.diagonal(0, -2, -1)).all())
