@@ -26,11 +26,6 @@ from convexdsl.ragged import Indices
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_ONLY_A_COMMENT = (
-    "the objective is minimised, since *SENSE:Maximize is only a comment; "
-    "add the line OBJSENSE MAX, or in PuLP write with with_objsense=True"
-)
-
 
 def read(path: FilePath) -> Problem:
     problem = None
@@ -100,9 +95,7 @@ class _Reader:
 
     def __init__(self, file: str) -> None:
         self._file = file
-        self._maximize: bool | None = None
-        self._inside_markers = False
-        self._meant_to_maximize = False
+        self._maximize = self._inside_markers = False
         self._objective_name: Section | None = None
         self._rows, self._columns = Vocabulary(), Vocabulary()
         self._row_types: list[Indices] = []
@@ -115,7 +108,7 @@ class _Reader:
         match section.name:
             case "NAME":
                 words.refuse(lines.counts > 1, lines.firsts, "expected a section's name, found {}")
-                self._meant_to_maximize = words.text.startswith(b"*SENSE:Max")
+                self._maximize |= words.text.startswith(b"*SENSE:Max")  # PuLP's only sign of it
             case "OBJSENSE":
                 sense = words.keywords(word := _setting(section), SENSES)
                 words.refuse(sense < 0, word, "expected MIN or MAX, found {}")
@@ -154,10 +147,7 @@ class _Reader:
             integer=limits.integer if limits.integer.any() else None,
         )
         names = self._columns.strings(), list(selected(self._rows.strings(), kept.tolist()))
-        warnings = limits.warnings()
-        if self._meant_to_maximize and self._maximize is None:
-            warnings += (_ONLY_A_COMMENT,)
-        return Problem(program, bool(self._maximize), *names, warnings)
+        return Problem(program, self._maximize, *names, limits.warnings())
 
     def _joined(self, parts: list[Indices], section: str) -> Indices:
         if not parts:

@@ -219,12 +219,12 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, data):
         assert not np.isnan([*program.row_lower, *program.row_upper, *program.lower]).any()
 
 
-def test_a_sense_in_a_comment_is_only_warned_of(read):
+def test_pulp_s_comment_gives_the_sense_unless_a_section_does(read):
     problem = read("*SENSE:Maximize\n" + FREE)
-    assert not problem.maximize
-    assert any("OBJSENSE MAX" in warning for warning in problem.warnings)
-    stated = read("*SENSE:Maximize\n" + FREE.replace("ROWS", "OBJSENSE MIN\nROWS"))
-    assert stated.warnings == read(FREE).warnings
+    assert problem.maximize
+    assert problem.program.cost == pytest.approx(-read(FREE).program.cost)
+    assert not read("*SENSE:Minimize\n" + FREE).maximize
+    assert not read("*SENSE:Maximize\n" + FREE.replace("ROWS", "OBJSENSE MIN\nROWS")).maximize
 
 
 def _outcome(path):
