@@ -220,11 +220,11 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, data):
 
 
 def test_pulp_s_comment_gives_the_sense_unless_a_section_does(read):
-    problem = read("*SENSE:Maximize\n" + FREE)
-    assert problem.maximize
-    assert problem.program.cost == pytest.approx(-read(FREE).program.cost)
-    assert not read("*SENSE:Minimize\n" + FREE).maximize
-    assert not read("*SENSE:Maximize\n" + FREE.replace("ROWS", "OBJSENSE MIN\nROWS")).maximize
+    text = "NAME m\nROWS\n N gain\nCOLUMNS\n x gain 3\nENDATA\n"
+    problem = read("*SENSE:Maximize\n" + text)
+    assert (problem.maximize, problem.program.cost[0]) == (True, -3)
+    assert not read("*SENSE:Minimize\n" + text).maximize
+    assert not read("*SENSE:Maximize\n" + text.replace("ROWS", "OBJSENSE MIN\nROWS")).maximize
 
 
 def _outcome(path):
