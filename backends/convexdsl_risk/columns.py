@@ -138,8 +138,11 @@ class Columns:
         return self._gram_costs[1] < self._gram_costs[0]
 
     def _blocks(self, weights: Floats) -> Iterator[Floats]:
-        """Of the rows of diag(√weights) A."""
-        rows, step = np.flatnonzero(weights), max(_BLOCK_ENTRIES // len(self.kept), _BLOCK_ROWS)
+        """Of the rows of diag(√weights) A. Each overwrites the last."""
+        kept, rows = self.kept, np.flatnonzero(weights).astype(np.int32)
+        step = max(_BLOCK_ENTRIES // len(kept), _BLOCK_ROWS)
+        gatherer, room = Gatherer(self._design, kept), np.empty((min(step, len(rows)), len(kept)))
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            yield Gatherer(self._design.select(some), self.kept).block(np.sqrt(weights[some]))
+            gatherer.write_rows(some, np.sqrt(weights[some]), room[: len(some)])
+            yield room[: len(some)]

@@ -163,17 +163,23 @@ class Gatherer:
                         line[places[other]] += factor * entries[other]
         return np.asarray(lines)
 
-    def block(self, factors: Given) -> Floats:
-        """diag(factors) A, as an array."""
-        assert factors.shape[0] == self._height
-        result = np.zeros((self._height, self._kept.shape[0]))
-        cells: cython.double[:, ::1] = result
+    def write_rows(self, rows: Indices, factors: Given, cells: cython.double[:, ::1]) -> None:
+        """These increasing rows, each times its factor."""
+        assert rows.shape[0] == factors.shape[0] == cells.shape[0]
+        assert cells.shape[1] == self._kept.shape[0]
         i: cython.Py_ssize_t
         k: cython.Py_ssize_t
-        for i in range(self._height):
-            for k in range(self._read(i)):
-                cells[i, self._row_places[k]] = factors[i] * self._row_entries[k]
-        return result
+        for i in range(rows.shape[0]):
+            count: cython.Py_ssize_t = self._read(rows[i])
+            line, factor = cython.address(cells[i, 0]), factors[i]
+            places, entries = self._row_places, self._row_entries
+            if self._dense:
+                for k in range(count):
+                    line[k] = factor * entries[k]
+            else:
+                cells[i, :] = 0
+                for k in range(count):
+                    line[places[k]] = factor * entries[k]
 
     @cython.cfunc
     @cython.inline
