@@ -63,6 +63,18 @@ def ours(case: Case) -> tuple[float, float]:
     return seconds, bound
 
 
+def thread_speed_up(case: Case) -> float:
+    """Of a pass of `sgd`, from one thread to two."""
+    program = case.program(case.lambdas[-1])
+
+    def a_pass(threads: int) -> float:
+        settings = Settings(1e-12, max_iter=8, threads=threads)
+        outcome = registry.run(program, "risk:sgd", settings, None)[1]
+        return outcome.solve_seconds / outcome.iterations
+
+    return _best_time(partial(a_pass, 1)) / _best_time(partial(a_pass, 2))
+
+
 def peak_memory(case: Case) -> float:
     """The growth of a new process's resident size in a whole solve from the text, on Linux.
 
@@ -159,6 +171,8 @@ def measure(case: Case, parts: list[str], record: Record) -> None:
             record[part] = _best_time(lambda: ours(model)[0])  # noqa: B023
     if "memory" in parts:
         record["memory"] = peak_memory(case)
+    if "threads" in parts:
+        record["threads"] = thread_speed_up(case)
 
 
 def described(name: str, record: Record) -> str:
@@ -171,7 +185,7 @@ def described(name: str, record: Record) -> str:
         line += f"  speed-up {mark}{ratio:4.1f}  {best:>17} {mark}{1000 * times[best]:7.1f} ms"
     if "intercept" in record:
         line += f"  with an intercept {1000 * record['intercept']:7.1f} ms"
-    return line + (f"  memory {record['memory']:.1f}" if "memory" in record else "")
+    return line + "".join(f"  {k} {record[k]:.1f}" for k in ("memory", "threads") if k in record)
 
 
 def main() -> None:
@@ -179,7 +193,7 @@ def main() -> None:
     add = parser.add_argument
     add("folder", type=Path, help="has a9a.libsvm.gz and news20.libsvm.gz")
     add("patterns", nargs="*", default=["*"], help="cases, such as 'news20/*/weak'")
-    parts = ["ours", "peers", "tolerances", "intercept", "memory"]
+    parts = ["ours", "peers", "tolerances", "intercept", "memory", "threads"]
     add("--measure", nargs="*", choices=parts, default=parts[:2], help="default: ours peers")
     add("--results", type=Path, help="a JSON file that keeps the figures between runs")
     options = parser.parse_args()
