@@ -1,11 +1,12 @@
 """Loads NumPy and SciPy without the parts that a solve does not need, which outweigh a small one.
 
-Each such part has a stand-in, which loads it on first use. The stand-ins last only for a call, so
-the caller's own code finds both libraries as they always are.
+Each such part has a stand-in, which loads it on first use. The stand-ins last only for a call, and
+only in a process with no other thread, so the caller's own code finds both libraries as they are.
 """
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,6 +15,8 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any
+
+OWN_THREAD = "convexdsl watch"  # the name of one that imports nothing, and so does not count
 
 # scipy.sparse copies every name in numpy, which makes numpy load all of its lazy subpackages.
 _NUMPY_EXTRAS = ("ctypeslib", "f2py", "fft", "ma", "polynomial", "random", "testing")
@@ -24,10 +27,12 @@ _TIMEOUT = "OPENBLAS_THREAD_TIMEOUT"
 
 class _NumpyExtra(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        # np.unique asks whether its argument is masked, which nothing is before numpy.ma loads.
-        if name == "is_masked" and self.__name__ not in sys.modules:
-            return lambda array: False
-        return getattr(import_module(self.__name__), name)
+        return _is_masked if name == "is_masked" else getattr(import_module(self.__name__), name)
+
+
+def _is_masked(array: Any) -> bool:
+    """np.unique asks this of its argument. Nothing is masked before numpy.ma loads."""
+    return "numpy.ma" in sys.modules and import_module("numpy.ma").is_masked(array)
 
 
 class _LinalgTable(ModuleType):
@@ -69,7 +74,8 @@ _TABLES = {name: _LinalgTable(name) for name in _LINALG_TABLES}
 @contextmanager
 def importing_sparingly() -> Iterator[None]:
     """Within a call that is already sparing, this changes nothing."""
-    if "scipy.linalg" in sys.modules or _LINALG_TABLES[0] in sys.modules:
+    is_settled = "scipy.linalg" in sys.modules or _LINALG_TABLES[0] in sys.modules
+    if is_settled or sum(thread.name != OWN_THREAD for thread in threading.enumerate()) > 1:
         yield
         return
     if "numpy" not in sys.modules:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from convexdsl.cli.exits import Exit
+from convexdsl.importing import OWN_THREAD
 
 # After Ctrl-C the solver has this long to hand over its best point.
 _GRACE_SECONDS = 0.9
@@ -71,7 +72,7 @@ def _enforce_interrupts() -> None:
         os.write(2, b"interrupted\n")
         os._exit(Exit.INTERRUPTED)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, name=OWN_THREAD, daemon=True).start()
 
 
 def _internal_error(failure: Exception) -> str:

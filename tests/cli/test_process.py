@@ -56,6 +56,18 @@ def test_a_solve_leaves_numpy_and_scipy_as_they_always_are():
     assert "numpy.testing" in modules
 
 
+def test_another_thread_never_meets_a_stand_in():
+    modules = modules_after(
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from convexdsl.importing import importing_sparingly\n"
+        "(pool := ThreadPoolExecutor(1)).submit(int).result()\n"
+        "with importing_sparingly():\n"
+        "    names = pool.submit(lambda: dir(__import__('numpy').random)).result()\n"
+        "assert 'normal' in names"
+    )
+    assert "numpy.random" in modules
+
+
 def test_what_is_skipped_loads_on_first_use():
     modules = modules_after(
         "from convexdsl.importing import importing_sparingly\nwith importing_sparingly():\n"
