@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from convexdsl import data, model
 from convexdsl.api.compiled import Compiler, Given
 from convexdsl.api.model import Model, parse
@@ -45,8 +43,8 @@ def dual_compiler(compiler: Compiler, given: Given, relax: bool, name: str | Non
         if part.name in overrides:
             embedded = _with_value(part, overrides[part.name], folder)
             if embedded is None:
-                value = overrides[part.name]  # a large array is still its caller's to change
-                carried[part.name] = value.copy() if isinstance(value, np.ndarray) else value
+                value = overrides[part.name]  # a large one is still its caller's to change
+                carried[part.name] = value.copy() if hasattr(value, "copy") else value
             part = embedded or (
                 replace(part, value=None) if isinstance(part, model.Parameter) else part
             )

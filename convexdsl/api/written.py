@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from convexdsl import model
@@ -227,12 +228,15 @@ class TextCompiler:
         return self._stager.certified(*self.interpret(given))
 
     def interpret(self, given: Given) -> tuple[model.Model, dict[str, Any]]:
-        """The model at the ranks of these values, and the values with each Constant parsed."""
+        """The model at the ranks of these values, and the values with any text in them parsed."""
         given = {**self._carried, **given}
         ranks = {
             name: rank_of(_parsed(name, given[name])) for name in self._open_ranks if name in given
         }
         written = self._model(ranks)
+        for name in written.tables:
+            if isinstance(given.get(name), str):
+                given[name] = Path(given[name])
         if Constant in map(type, given.values()):
             declared = written.parameters
             given = {n: _parsed(n, value, declared.get(n)) for n, value in given.items()}

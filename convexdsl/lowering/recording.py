@@ -16,7 +16,6 @@ from convexdsl.lowering.axes import Axis
 from convexdsl.lowering.binding import Binding
 from convexdsl.lowering.classes import problem_class
 from convexdsl.lowering.layout import Layout
-from convexdsl.lowering.snapshots import Watch
 from convexdsl.lowering.values import Values
 from convexdsl.program import Floats
 from convexdsl.reuse import Latest
@@ -54,7 +53,7 @@ class Recording:
     def __init__(
         self, values: Values, moving: Collection[str], bind: Callable[[Values], Binding]
     ) -> None:
-        tape, self._inputs, overrides = Tape(), {}, dict[str, Any](values.snapshots)
+        tape, self._inputs, overrides = Tape(), {}, {}
         for name in moving:
             declaration = values.model.parameters.get(name)
             if not (declaration and isinstance(value := values.given(declaration), Numbers)):
@@ -64,7 +63,7 @@ class Recording:
             is_positional = not any(axis.declared for axis in value.axes)
             self._inputs[name] = _Input(place, value.shape[1:], value.axes, is_positional)
             overrides[name] = Numbers(array, value.axes)
-        self._values = Values(values.model, overrides, values, Watch.GLANCED)
+        self._values = values.varied(overrides)
         self._bound = bound = bind(self._values)
         self._fixed = {n: taken for n, taken in values.snapshots.items() if n not in moving}
         self._read = _reader(bound.program) or (lambda _: bound.program)
@@ -83,7 +82,7 @@ class Recording:
             if not taken.matches(overrides[name]):
                 return None
         cells = self._player.blank.copy()
-        if base.files_are_unchanged() and self._put(overrides, cells) and self._player.play(cells):
+        if base.files.are_unchanged() and self._put(overrides, cells) and self._player.play(cells):
             return _Replayed(self, cells)
         return None
 
@@ -98,7 +97,7 @@ class Recording:
                     return False
                 cells[wanted.place] = given.ravel()
             else:
-                values = values or self._values_for({**overrides, **self._fixed})
+                values = values or self._values.varied({n: overrides[n] for n in self._inputs})
                 try:
                     value = values.given(values.model.parameters[name])
                 except ModelError:
@@ -107,9 +106,6 @@ class Recording:
                     return False
                 cells[wanted.place] = value.array.ravel()
         return True
-
-    def _values_for(self, overrides: Mapping[str, Any]) -> Values:
-        return Values(self._values.model, overrides, self._values, Watch.GLANCED)
 
 
 class _Replayed(Binding):
@@ -127,7 +123,7 @@ class _Replayed(Binding):
     def values(self) -> Values:  # type: ignore[override]
         recording = self._recording
         moved = {name: wanted.value(self._cells) for name, wanted in recording._inputs.items()}
-        return recording._values_for(recording._fixed | moved)
+        return recording._values.varied(moved)
 
     @property
     def problem_class(self) -> str:  # type: ignore[override]

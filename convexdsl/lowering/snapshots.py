@@ -1,7 +1,7 @@
 """Tells whether a value that a caller gives is the one that it gave before.
 
-The caller may have changed it in place meanwhile. A small array is copied. A large one is used
-where it is, and known again by its checksum.
+The caller may have changed it in place meanwhile. A small value is copied. A large one is used
+where it is, and if it is an array, known again by its checksum.
 """
 
 import pickle
@@ -18,7 +18,8 @@ from convexdsl import model
 from convexdsl.lowering import sources
 
 _LARGEST_COPY = 50_000  # entries
-_IMMUTABLE = (int, float, str, range, np.number, model.Node)
+_IMMUTABLE = (int, float, str, range, np.number, np.bool_, model.Node)
+_CONTAINERS = (list, tuple, dict, set, frozenset)
 
 
 class Watch(Enum):
@@ -31,7 +32,7 @@ class Watch(Enum):
 class Snapshot:
     value: Any  # to be used in place of what was given
     matches: Callable[[Any], bool]
-    is_large: bool = False
+    is_shared: bool = False  # with the caller, who may change it once the call is over
 
 
 def snapshot(given: Any, earlier: Snapshot | None, watch: Watch) -> Snapshot:
@@ -43,7 +44,12 @@ def snapshot(given: Any, earlier: Snapshot | None, watch: Watch) -> Snapshot:
     taken = _taken(given, watch is Watch.COMPARED)
     if watch is not Watch.HELD:
         return taken
-    return Snapshot(taken.value, lambda new: new is given or taken.matches(new), taken.is_large)
+    return Snapshot(taken.value, lambda new: new is given or taken.matches(new), taken.is_shared)
+
+
+def unwatched(value: Any) -> Snapshot:
+    """For one that nobody changes while it is in use, and that is not expected again."""
+    return Snapshot(value, _never)
 
 
 def _taken(given: Any, is_thorough: bool) -> Snapshot:
@@ -55,23 +61,22 @@ def _taken(given: Any, is_thorough: bool) -> Snapshot:
         return Snapshot(
             given, lambda new: type(new) is kind and (new, sources.version(new)) == seen
         )
-    is_array = isinstance(given, np.ndarray) or sources.is_sparse(given)
-    is_small = _size(given) <= _LARGEST_COPY
-    if is_array and not is_small:
+    shared = given.view() if isinstance(given, np.ndarray) else given  # a view keeps its shape
+    if _size(given) > _LARGEST_COPY:
         if (sums := _checksums(given) if is_thorough else None) is None:
-            return Snapshot(given, _never, is_large=True)
-        return Snapshot(given, lambda new: new is given and _checksums(new) == sums, True)
-    value = given.copy() if is_array else given
+            return Snapshot(shared, _never, is_shared=True)
+        return Snapshot(shared, lambda new: new is given and _checksums(new) == sums, True)
     if kind is np.ndarray:
         form, contents = (given.shape, given.dtype), given.tobytes()
         return Snapshot(
-            value,
+            given.copy(),
             lambda new: (
                 type(new) is kind and (new.shape, new.dtype) == form and new.tobytes() == contents
             ),
         )
-    if (known := _pickled(given) if is_small else None) is None:
-        return Snapshot(value, _never, not is_small)
+    if (known := _pickled(given)) is None:
+        return Snapshot(shared, _never, is_shared=True)
+    value = given.copy() if hasattr(given, "ndim") else pickle.loads(known)
     return Snapshot(value, lambda new: type(new) is kind and _pickled(new) == known)
 
 
@@ -79,15 +84,19 @@ def _never(_: Any) -> bool:
     return False
 
 
-def _size(given: Any) -> int:
+def _size(given: Any, depth: int = 3) -> int:
+    """Of nested containers, as the first item of each suggests."""
     if isinstance(size := getattr(given, "size", None), int | np.integer):
         return int(size)
-    return len(given) if isinstance(given, Sized) else 0
+    if type(given) in _CONTAINERS and given and depth:
+        first = next(iter(given.values() if type(given) is dict else given))
+        return len(given) * _size(first, depth - 1)
+    return len(given) if isinstance(given, Sized) and not isinstance(given, str) else 1
 
 
 def _pickled(given: Any) -> bytes | None:
     """Equal only for equal containers, though not for all of them. None for any other object."""
-    is_container = type(given) in (list, tuple, dict, set, frozenset) or sources.is_sparse(given)
+    is_container = type(given) in _CONTAINERS or sources.is_sparse(given)
     if not (is_container or type(given).__module__.startswith("pandas")):
         return None
     try:

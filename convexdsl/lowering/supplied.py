@@ -28,7 +28,7 @@ def rank_of(given: Any) -> int:
     if isinstance(given, Path):
         if shards.is_pattern(given):
             return shards.pattern_rank(given, None)
-        return sources.content_rank(_read(given))
+        return sources.content_rank(read(given))
     if isinstance(given, model.Expr):
         return given.rank
     if isinstance(given, model.Set) or _is_dictionary(given):
@@ -38,7 +38,7 @@ def rank_of(given: Any) -> int:
     return given.ndim if hasattr(given, "ndim") else len(sources.as_value(given, "the value").axes)
 
 
-def _read(path: Path) -> Any:
+def read(path: Path) -> Any:
     """A plain array, or else values by label, or else a table."""
     if shards.is_pattern(path):
         return sources.read(shards.read_pattern, path, None)
@@ -79,7 +79,7 @@ def _is_pandas(given: Any, kind: str) -> bool:
 
 
 def table(given: Any, name: str) -> data.Table:
-    if isinstance(given, str | Path):
+    if isinstance(given, Path):
         return data.read_table(given)
     if isinstance(given, Mapping):
         columns = [objects(np.ravel(cells).tolist()) for cells in given.values()]
@@ -99,8 +99,6 @@ def members(evaluator: "Evaluator", given: Any, declaration: model.SetDeclaratio
         return sets.fixed_set(evaluator, given)
     if isinstance(given, range) and given.step == 1:
         return Interval(max(given.stop - given.start, 0), given.start)
-    if isinstance(given, Path):
-        given = _read(given)
     if found := data.table_from(given, name):
         columns = [tables.column_keys(found, column) for column in found.names]
     else:
@@ -142,8 +140,6 @@ def parameter(evaluator: "Evaluator", given: Any, declaration: model.Parameter) 
     name, root = declaration.name, evaluator.root
     if isinstance(given, Numbers):
         return given
-    if isinstance(given, Path):
-        given = _read(given)
     if given is None:
         raise ModelError(f"the value given for {name} is None", hint="leave the name out instead")
     if isinstance(given, model.Labelled):

@@ -42,7 +42,7 @@ Complaint = Callable[[int, int, str, str], ModelError]
 
 
 def load(evaluator: "Evaluator", node: model.Load, _: Frame) -> Value:
-    content = sources.read_part(node, evaluator.values.path(node))
+    content = evaluator.values.files.content(node)
     return sources.with_rank(sources.as_value(content, node.path), node.rank, node.path)
 
 

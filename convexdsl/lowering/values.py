@@ -1,6 +1,5 @@
 """A model's parameters, sets and tables, each worked out when it is first needed."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
@@ -13,7 +12,6 @@ import numpy as np
 
 from convexdsl import data, model
 from convexdsl.errors import ModelError
-from convexdsl.heap import prefer_huge_pages
 from convexdsl.lowering import algebra, attributes, sets, sources, supplied, tables
 from convexdsl.lowering.arrays import (
     Axes,
@@ -27,13 +25,12 @@ from convexdsl.lowering.arrays import (
 )
 from convexdsl.lowering.axes import Axis, Tuples, anonymous, describe, show_label
 from convexdsl.lowering.evaluator import Evaluator, blaming
+from convexdsl.lowering.files import Files
 from convexdsl.lowering.joins import ABSENT, require_members
 from convexdsl.lowering.labelled import Labelled
-from convexdsl.lowering.snapshots import Snapshot, Watch, snapshot
+from convexdsl.lowering.snapshots import Snapshot, Watch, snapshot, unwatched
 
 T = TypeVar("T")
-
-_LARGE_FILE_BYTES = 1 << 20
 
 
 class MissingValue(ModelError):
@@ -41,10 +38,7 @@ class MissingValue(ModelError):
 
 
 class Values:
-    """`overrides` replace what the model says. `previous` lends all that they do not touch.
-
-    `changed` holds the names whose values may differ from those of `previous`.
-    """
+    """`overrides` replace what the model says. `previous` lends all that they do not touch."""
 
     def __init__(
         self,
@@ -65,21 +59,23 @@ class Values:
         self._pending: set[tuple[str, str]] = set()
         self._axes: dict[Any, tuple[Axis, frozenset[str]]] = {}  # with the names it uses
         self._uses: dict[str, frozenset[str]] = {}
-        self.changed = {*model.parameters, *model.sets, *model.tables}
-        self._versions: dict[Path, Any] = {}  # of the files that were read
-        if previous is not None and previous.model is model and previous.files_are_unchanged():
-            self._versions = previous._versions.copy()
-            self.changed = self._changes_from(previous)
-            self._known = {
-                key: known
-                for key, known in previous._known.copy().items()
-                if key[0] not in self.changed
-            }
-            self._axes = {
-                members: known
-                for members, known in previous._axes.copy().items()
-                if known[1].isdisjoint(self.changed)
-            }
+        self.files = Files(model.source)
+        if previous is not None and previous.model is model and previous.files.are_unchanged():
+            self._inherit(previous)
+
+    def _inherit(self, previous: "Values") -> None:
+        changed, known = self._changes_from(previous), previous._known.copy()
+        self._known = {key: value for key, value in known.items() if key[0] not in changed}
+        axes = previous._axes.copy()
+        self._axes = {key: axis for key, axis in axes.items() if axis[1].isdisjoint(changed)}
+        self.files.inherit(previous.files, self._replaced(previous))
+
+    def varied(self, overrides: Mapping[str, Any]) -> "Values":
+        """With new values for these names, and the files as they were when they were read."""
+        snapshots = self.snapshots | {name: unwatched(value) for name, value in overrides.items()}
+        values = Values(self.model, snapshots)
+        values._inherit(self)
+        return values
 
     def for_model(self, reduced: "model.Model") -> "Values":
         """The same data, for the same model with fewer constraints or bounds."""
@@ -119,21 +115,20 @@ class Values:
 
     def has_kept(self, names: Iterable[str], previous: "Values") -> bool:
         """Whether these names have the values that they have there."""
-        is_heir = previous.model is self.model and previous.files_are_unchanged()
+        is_heir = previous.model is self.model and previous.files.are_unchanged()
         return is_heir and self._changes_from(previous).isdisjoint(names)
 
     @property
     def is_light(self) -> bool:
-        """Whether nothing large was given, which would be costly to keep and might change."""
-        return not any(taken.is_large for taken in self.snapshots.values())
+        """Whether all that was given has been copied, so that it is small and cannot change."""
+        return not any(taken.is_shared for taken in self.snapshots.values())
 
-    def files_are_unchanged(self) -> bool:
-        versions = self._versions
-        return not versions or all(sources.version(path) == versions[path] for path in versions)
+    def _replaced(self, previous: "Values") -> set[str]:
+        return self.renewed(previous) | (previous.overrides.keys() - self.overrides.keys())
 
     def _changes_from(self, previous: "Values") -> set[str]:
-        old, new = previous.overrides, self.overrides
-        changed = self.renewed(previous) | (old.keys() - new.keys())
+        """The names whose values may differ from those there."""
+        old, new, changed = previous.overrides, self.overrides, self._replaced(previous)
         # New numbers in an array of the same shape leave the sizes that it settles as they were.
         steady = {
             name
@@ -163,13 +158,11 @@ class Values:
                 self._pending.remove(key)
         return self._known[key]
 
-    def path(self, load: model.Load) -> Path:
-        """Of a file that is about to be read."""
-        path = sources.path_of(load, self.model.source)
-        self._versions.setdefault(path, sources.version(path))
-        if os.path.isfile(path) and os.path.getsize(path) > _LARGE_FILE_BYTES:
-            prefer_huge_pages()
-        return path
+    def _override(self, name: str) -> Any:
+        """A parameter's or a set's, with a file's content in place of its path."""
+        if isinstance(given := self.overrides[name], Path):
+            return self.files.once(name, lambda: supplied.read(given))
+        return given
 
     def table(self, name: str) -> data.Table:
         declaration = self.model.tables[name]
@@ -179,7 +172,8 @@ class Values:
                 return supplied.table(self.overrides[name], name)
             with blaming(declaration.source):
                 return supplied.table(
-                    sources.read_table(declaration.source, self.path(declaration.source)), name
+                    sources.read_table(declaration.source, self.files.path(declaration.source)),
+                    name,
                 )
 
         return self._once(declaration, "value", lambda: read().with_empty(declaration.source.empty))
@@ -206,7 +200,7 @@ class Values:
     def _declared_set(self, declaration: model.SetDeclaration) -> Axis:
         name, body = declaration.name, declaration.body
         if name in self.overrides:
-            axis = supplied.members(self._evaluator, self.overrides[name], declaration)
+            axis = supplied.members(self._evaluator, self._override(name), declaration)
         else:
             axis = self.axis(body)
         if declaration.within:
@@ -296,16 +290,16 @@ class Values:
     def _unfitted(self, declaration: model.Parameter) -> Value:
         name, value, evaluator = declaration.name, declaration.value, self._evaluator
         if name in self.overrides:
-            return supplied.parameter(evaluator, self.overrides[name], declaration)
+            return supplied.parameter(evaluator, self._override(name), declaration)
         if value is None:
             hint = f"write `= ...` after it, or give one with --set {name}=... or --data FILE"
             raise MissingValue(f"the parameter {name} has no value", hint=hint)
         with blaming(value):
             if isinstance(value, model.Load):
-                path = self.path(value)
-                if value.part is None and data.is_container(path):
-                    return supplied.parameter(evaluator, path, declaration)
-                return supplied.parameter(evaluator, sources.read_part(value, path), declaration)
+                if value.part is None and data.is_container(Path(value.path)):
+                    content = self.files.once(name, lambda: supplied.read(self.files.path(value)))
+                    return supplied.parameter(evaluator, content, declaration)
+                return supplied.parameter(evaluator, self.files.content(value), declaration)
             if declaration.within and isinstance(value, model.Keyed):
                 return tables.keyed(evaluator, value, evaluator.root, declaration.within)
         return (evaluator.labels if declaration.within else evaluator.evaluate)(

@@ -1,6 +1,8 @@
 """A model that is solved again must answer as one that was just read."""
 
+import os
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -188,3 +190,65 @@ def test_threads_may_share_a_model():
         results = list(pool.map(model.solve, points))
     for values, result in zip(points, results, strict=True):
         assert_alike(result, convexdsl.parse(LASSO).solve(values))
+
+
+def write_aged(path, text, seconds):
+    """A file that has only just been written is never trusted to be unchanged."""
+    path.write_text(text)
+    os.utime(path, (time.time() - seconds,) * 2)
+
+
+@pytest.mark.parametrize("solves", [1, 5])
+@pytest.mark.parametrize(
+    ("declaration", "floor", "is_given"),
+    [
+        ('param b = load("b.csv")', "b", False),
+        ('param b = load("b.csv") + 0 * w', "b", False),
+        ('let b = load("b.csv")', "b", False),
+        ("", 'load("b.csv")', False),
+        ("param b[2 + 0 * w]", "b", True),
+    ],
+)
+def test_a_result_is_untouched_by_a_rewritten_file(tmp_path, declaration, floor, is_given, solves):
+    text = f"param w\n{declaration}\nvar x[2]\nminimize w * sum(x)\nsubject to low: x >= {floor}"
+    write_aged(path := tmp_path / "b.csv", "1\n2\n", 100)
+    model, values = convexdsl.parse(text, str(tmp_path / "m.cvx")), {"b": path} if is_given else {}
+    results = [model.solve(values | {"w": 1.0 + k}) for k in range(solves)]
+    write_aged(path, "5\n7\n", 50)
+    assert model.solve(values | {"w": 1.0}).objective == pytest.approx(12)
+    assert results[-1].slack("low") == pytest.approx([0, 0], abs=1e-6)
+
+
+FROM_TABLE = 'table t = load("t.csv")\nvar x[2]\nminimize sum(x)\nsubject to low: x >= t.b'
+
+
+def test_a_table_named_by_a_string_is_read_again(tmp_path):
+    model, path = convexdsl.parse(FROM_TABLE), tmp_path / "other.csv"
+    for first in (1, 3):
+        write_aged(path, f"b\n{first}\n2\n", 100 - first)
+        assert model.solve({"t": str(path)}).objective == pytest.approx(first + 2)
+
+
+def test_a_result_is_untouched_by_edits_of_a_table():
+    frame = pd.DataFrame({"b": [1.0, 2.0]})
+    result = convexdsl.parse(FROM_TABLE).solve({"t": frame})
+    frame.loc[0, "b"] = 9.0
+    assert result.slack("low") == pytest.approx([0, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "holder", [list, lambda pair: pd.Series(pair, [1, 2]), lambda pair: dict(enumerate(pair, 1))]
+)
+def test_an_edit_of_an_earlier_value_does_not_reach_an_equal_one(holder):
+    model = convexdsl.parse("set S = [2, 1]\nparam b[S]\nvar x[S] >= b\nminimize sum(x)")
+    model.solve({"b": (earlier := holder([1.0, 2.0]))})
+    earlier[1] = 9.0
+    assert model.solve({"b": holder([1.0, 2.0]), "S": [1, 2]}).objective == pytest.approx(3)
+
+
+def test_a_large_array_may_be_reshaped_in_place():
+    model = convexdsl.parse("param A[m, n]\nvar x >= n + sum(A[1, :])\nminimize x")
+    A = np.zeros((300, 200))
+    assert model.solve({"A": A}).objective == pytest.approx(200)
+    A.resize((600, 100), refcheck=False)
+    assert model.solve({"A": A}).objective == pytest.approx(100)

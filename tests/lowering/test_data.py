@@ -151,11 +151,11 @@ def test_only_what_changed_is_worked_out_again():
     array = np.ones(2)
     first = Values(model, {"a": array})
     kept = first.parameter("d")
-    assert Values(model, {"a": array}, first).changed == set()
+    assert Values(model, {"a": array}, first).has_kept("abcd", first)
 
     array[0] = 5
     second = Values(model, {"a": array}, first)
-    assert second.changed == {"a", "b"}
+    assert [name for name in "abcd" if not second.has_kept([name], first)] == ["a", "b"]
     assert second.parameter("d") is kept
     assert second.labelled("b").array.tolist() == [10, 2]
 
