@@ -80,10 +80,11 @@ class Monitor:
         """Offers the best point, unless the checker has seen it, with a gap that is a true one."""
         if self.accepted or self._best is None or self._best is self._offered:
             return
-        bound = balanced(self._problem, self._best)
+        is_last = self._allowance.seconds == inf or self._referee.must_stop()
+        # Balancing can cost more than the attempt did, and the next solver has no use for it.
+        bound = balanced(self._problem, self._best) if is_last else self._best
         if not is_balanced(bound) and bound.gap > _NEARLY * self.wanted_gap:
             proved = trivial(self._problem, bound)
-            is_last = self._allowance.seconds == inf or self._referee.must_stop()
             if proved is None and is_last:
                 self._referee.warn("the dual point is infeasible, so the gap is only an estimate")
             bound = proved or bound
