@@ -8,6 +8,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -30,9 +31,11 @@ def promptly(work: Callable[[], T], seconds: float | None) -> T:
     failures: list[BaseException] = []
     finished = threading.Event()
 
+    context = copy_context()  # which holds NumPy's error state
+
     def run() -> None:
         try:
-            results.append(work())
+            results.append(context.run(work))
         except BaseException as failure:
             failures.append(failure)
         finished.set()

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from convexdsl.backend import Referee, Reformulation, Unsupported
 from convexdsl.cones import Semidefinite
 from convexdsl.cones.cone import Cone
@@ -32,6 +34,7 @@ class InteriorPointBackend:
         self._strategies = Latest()
         self._resolver = Resolver()
 
+    @np.errstate(all="ignore")  # an overflow stalls the attempt, and needs no warning
     def solve(self, program: Program, referee: Referee) -> None:
         if program.integer is not None:
             raise Unsupported("the interior-point solver takes no integer variables")

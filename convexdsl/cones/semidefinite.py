@@ -86,6 +86,6 @@ def _deficit(matrix: Floats) -> float:
     return max(-dense.smallest_eigenvalue(factor), 0.0)
 
 
-def _is_finite(factors: Floats) -> bool:
+def _is_finite(factors: NDArray[np.floating[Any]]) -> bool:
     """An overflow in Cholesky's method can leave a pivot of NaN, which OpenBLAS lets pass."""
     return bool(np.isfinite(factors.diagonal(0, -2, -1)).all())

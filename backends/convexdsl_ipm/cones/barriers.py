@@ -8,7 +8,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import exp, fabs, log, log1p
+from cython.cimports.libc.math import INFINITY, exp, fabs, log, log1p
 
 from convexdsl.program import Floats
 
@@ -49,7 +49,7 @@ class Barrier:
             if self._holds(k, start, move, step, dual):
                 continue
             step /= 2
-            while step > 1e-100 and not self._holds(k, start, move, step, dual):
+            while 1e-100 < step < INFINITY and not self._holds(k, start, move, step, dual):
                 step /= 2
             stride: cython.double = step
             for _ in range(11):

@@ -57,7 +57,7 @@ def lay_out(program: Program) -> Layout:
     """The rows' entries and the cost are still the program's own, and the columns have none."""
     columns, linear, starts = program.columns, program.linear_rows, program.matrix.indptr
     curved = program.quadratic.indptr
-    roles = (curved[1:] != curved[:-1]).view(np.uint8)
+    roles = (curved[1:] != curved[:-1]).view(np.uint8)  # PLAIN or CURVED
     lower, upper = [program.lower, program.row_lower], [program.upper, program.row_upper]
     edges, cone_rows = [np.zeros(columns, np.int32), starts[: linear + 1]], _NO_ROWS
     if program.sets:
