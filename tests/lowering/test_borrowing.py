@@ -62,7 +62,7 @@ def test_bad_entries_are_refused(monkeypatch, form, entry, words):
 
 @pytest.mark.parametrize(("is_dense", "most"), [(False, 1.3), (True, 1.7)])
 def test_large_data_is_copied_once(is_dense, most):
-    A = random_array((500, 800), density=1 if is_dense else 0.5, rng=0, format="csr")
+    A = random_array((500, 800), density=1 if is_dense else 0.5, random_state=0, format="csr")
     size = 8 * A.nnz if is_dense else 12 * A.nnz
     given = {"A": A.toarray() if is_dense else A, "y": np.ones(500)}
     text = "param A[m, n]\nparam y[m]\nvar c\nvar x[n]\nminimize sum(pos(1 - y .* (A * x + c)))"

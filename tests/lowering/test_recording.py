@@ -96,7 +96,7 @@ minimize sum_squares(A * x - b) + weight * norm(x, 1)
 
 def large_lasso(sparse):
     rng = np.random.default_rng(0)
-    A = random_array((400, 300), density=0.6, rng=rng, format="csr")
+    A = random_array((400, 300), density=0.6, random_state=rng, format="csr")
     return {"A": A if sparse else A.toarray(), "b": rng.normal(size=400)}
 
 
