@@ -23,6 +23,8 @@ _SECOND_SHIFT = 0.25  # of the mean product, which evens the products out
 _WELL_INSIDE = 1e-3  # a margin, as a share of the largest entry
 _CURVED_PRICES = 10.0  # a QP's multipliers grow with Px, as x moves out to its limits
 _WORTH_ABSORBING, _ABSORBED = 40, 1e-6  # an order, and the share of a residual that may be left
+_LOOSE_LEANING = 700.0  # for each unit of the degree
+_UNSPANNED = 0.02  # the share of the identity's square
 _FAR = 100.0  # times the size of x
 
 
@@ -61,7 +63,8 @@ def start(
     degree: float = sum([cone.degree for cone in layout.cones])
     if degree:
         reach: float = _FAR * (1 + peak(point.x) - min(primal_margin, 0))
-        _even_out(layout, point, centre, spare, reach, _sizes(layout, degree, inside, strategy))
+        sizes = _sizes(layout, system, degree, inside, strategy, spare, spare_sides[0])
+        _even_out(layout, point, centre, spare, reach, sizes)
         point.kappa = dot(point.s, point.z) / degree
     for cone in layout.cones:
         if isinstance(cone, SemidefiniteBatch) and cone.degree == degree > _WORTH_ABSORBING:
@@ -109,17 +112,39 @@ def _even_out(
 
 
 def _sizes(
-    layout: Layout, degree: float, inside: Sequence[bool], strategy: Strategy
+    layout: Layout,
+    system: ReducedSystem,
+    degree: float,
+    inside: Sequence[bool],
+    strategy: Strategy,
+    spare: Point,
+    side: Residual,
 ) -> tuple[float, float]:
     """Factors for the two shifts. A relaxation often leaves the matrix V no interior, and U must
     then grow without end: from a small start that takes many iterations, from a large one few.
-    There is no such need if least squares put V `inside` its cone."""
+    There is no such need if least squares put V `inside` its cone. Unless V's trace is bounded,
+    a large U is also far from feasible, and removing that residual costs digits."""
     for cone in layout.cones:
         if isinstance(cone, SemidefiniteBatch) and 3 * cone.degree > degree:
             leaning = 1 if inside[0 if cone.variable else 1] else strategy.leaning
+            loose = _LOOSE_LEANING * degree
+            if leaning > loose and not _bounds_trace(system, cone, spare, side):
+                leaning = loose
             return (1, leaning) if cone.variable else (leaning, 1)
     primal, dual = strategy.start_sizes
     return primal, dual * (_CURVED_PRICES if _is_plain_qp(layout) else 1)
+
+
+def _bounds_trace(
+    system: ReducedSystem, cone: SemidefiniteBatch, split: Point, side: Residual
+) -> bool:
+    """Whether the data nearly span the identity. At the first scaling, a target splits into dU
+    in their span and dV orthogonal to it."""
+    identity = system.no_target.copy()
+    identity[cone.pairs][cone.blocks.packed_diagonal] = 1
+    system.solve(split, 0, side, identity)
+    _, outside = cone.sides(split.s, split.z)
+    return dot(outside, identity[cone.pairs]) < _UNSPANNED * cone.degree
 
 
 def _is_plain_qp(layout: Layout) -> bool:

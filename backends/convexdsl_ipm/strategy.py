@@ -22,7 +22,7 @@ class Strategy:
 
 STRATEGIES = (
     Strategy(thrifty=True),
-    Strategy(stable_order=True, start_sizes=(1e6, 1), leaning=30, overlap=False),
+    Strategy(stable_order=True, start_sizes=(1e6, 1), leaning=1e3, overlap=False),
     Strategy(
         presolve=False,
         trust_units=True,
@@ -30,6 +30,6 @@ STRATEGIES = (
         fold_cones=False,
         separate_steps=False,
         start_sizes=(1, 1e4),
-        leaning=1e3,
+        leaning=30,
     ),
 )
