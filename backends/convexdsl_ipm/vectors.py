@@ -26,6 +26,10 @@ def rescale(out: Vector, a: cython.double, u: Vector) -> None:
         out[i] = a * u[i]
 
 
+def clear(out: Vector) -> None:
+    out[:] = 0
+
+
 def dot(u: Vector, v: Vector) -> float:
     total: cython.double = 0
     i: cython.Py_ssize_t
@@ -96,3 +100,16 @@ def gather_scaled(out: Vector, source: Vector, places: Indices, factors: Vector)
     i: cython.Py_ssize_t
     for i in range(places.shape[0]):
         out[i] = factors[i] * source[places[i]]
+
+
+def scatter_scaled(out: Vector, source: Vector, places: Indices, factors: Vector) -> None:
+    """out[places] = factors · source"""
+    i: cython.Py_ssize_t
+    for i in range(places.shape[0]):
+        out[places[i]] = factors[i] * source[i]
+
+
+def view(vector: Vector) -> Any:
+    """The same memory in a form that compiled functions take three times faster
+    than an array. It has none of NumPy's methods."""
+    return vector

@@ -58,7 +58,8 @@ class Blocks:
         self._work = np.empty(2 * n.max() ** 2)
 
     def matrix(self, square: Floats, b: Size) -> Floats:
-        return square[self._square[b] : self._square[b + 1]].reshape(self._orders[b], -1).T
+        own = np.asarray(square)[self._square[b] : self._square[b + 1]]
+        return own.reshape(self._orders[b], -1).T
 
     def unpack(self, out: Vector, packed: Vector) -> None:
         """Into the upper triangle."""
@@ -79,11 +80,11 @@ class Blocks:
                 packed[j] = column[j]
                 packed += j + 1
 
-    def transpose(self, out: Vector, square: Vector) -> None:
-        """With `out` as its own argument, this mirrors the upper triangle."""
+    def unpack_whole(self, out: Vector, packed: Vector) -> None:
         b: Size
         for b in range(self._orders.shape[0]):
-            _transpose(self._at(out, b), self._at(square, b), self._orders[b])
+            _unpack(self._at(out, b), self._in(packed, b), self._orders[b])
+            _transpose(self._at(out, b), self._at(out, b), self._orders[b])
 
     def cholesky(self, out: Vector, packed: Vector) -> None:
         """The triangular C with C'C = A."""

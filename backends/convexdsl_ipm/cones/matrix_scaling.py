@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from convexdsl import dense
 from convexdsl.program import Floats
 from convexdsl_ipm.cones.blocks import Blocks
-from convexdsl_ipm.vectors import combine, dot
+from convexdsl_ipm.vectors import combine, dot, view
 
 _ALL = np.empty(0, dtype=np.uint8)
 
@@ -35,15 +35,14 @@ class MatrixScaling:
         self.sharp = False  # whether to pay for accuracy
         # V = D'D and U⁻¹ = GG', with triangular factors.
         squares = np.zeros((5, blocks.square_starts[-1]))
-        self.v, self.v_factor, self.inverse, self.inverse_factor, self._sum = squares
+        self.v, self.v_factor, self.inverse, self.inverse_factor, self._sum = map(view, squares)
         self.is_identity = self.is_empty = True  # K, and the sum
 
     def update(self, u: Floats, v: Floats) -> None:
         blocks = self.blocks
         self.is_empty = True
         self.is_identity = u[0] == v[0] == 1 and self._are_identities(u, v)
-        blocks.unpack(self.v, v)
-        blocks.transpose(self.v, self.v)
+        blocks.unpack_whole(self.v, v)
         if self.is_identity:
             self.v_factor[:] = self.inverse[:] = self.inverse_factor[:] = self.v
             return
@@ -54,7 +53,8 @@ class MatrixScaling:
     def _are_identities(self, *packed: Floats) -> bool:
         diagonal = self.blocks.packed_diagonal
         return all(
-            np.count_nonzero(a) == len(diagonal) and (a[diagonal] == 1).all() for a in packed
+            np.count_nonzero(a) == len(diagonal) and (a[diagonal] == 1).all()
+            for a in map(np.asarray, packed)
         )
 
     @property

@@ -15,7 +15,7 @@ from convexdsl_ipm.cones.blocks import Blocks
 from convexdsl_ipm.cones.costs import cone_cost
 from convexdsl_ipm.cones.lanczos import Lanczos
 from convexdsl_ipm.cones.matrix_scaling import MatrixScaling, Outer
-from convexdsl_ipm.vectors import combine, peak, rescale
+from convexdsl_ipm.vectors import clear, combine, peak, rescale, view
 
 
 class SemidefiniteBatch:
@@ -30,7 +30,9 @@ class SemidefiniteBatch:
         # Writes a dU as outer products and a rest that may be sparse. The placement knows them.
         self.split: Callable[[Floats], tuple[Floats, Sequence[Outer]]] = lambda du: (du, ())
         self._lanczos = Lanczos(orders)
-        self._square, self._packed = np.zeros(blocks.square_starts[-1]), np.empty(self.size)
+        self._square, self._packed = (
+            view(np.zeros(size)) for size in (blocks.square_starts[-1], self.size)
+        )
 
     def sides(self, s: Floats, z: Floats) -> tuple[Floats, Floats]:
         """U's and V's parts of pair vectors."""
@@ -54,7 +56,7 @@ class SemidefiniteBatch:
         z[self.pairs][self.blocks.packed_diagonal] += dual
 
     def scale(self, s: Floats, z: Floats) -> None:
-        self.u, self.v = self.sides(s, z)
+        self.u, self.v = map(view, self.sides(s, z))
         self.scaling.update(self.u, self.v)
 
     def affine(self, target: Floats) -> None:
@@ -65,7 +67,7 @@ class SemidefiniteBatch:
         du, dv = self.sides(ds, dz)
         self._lanczos.rough = False
         rescale(self._packed, weight, dv)
-        self._centre(target[self.pairs], mu, du)
+        self._centre(view(target[self.pairs]), mu, du)
 
     def recentre(
         self, target: Floats, mu: float, ds: Floats, dz: Floats, primal: float, dual: float
@@ -74,7 +76,7 @@ class SemidefiniteBatch:
         du, dv = self.sides(ds, dz)
         u_step, v_step = (dual, primal) if self.variable else (primal, dual)
         combine(self._packed, u_step, self.v, u_step * v_step, dv)
-        self._centre(own := target[self.pairs], mu, du)
+        self._centre(own := view(target[self.pairs]), mu, du)
         combine(own, 1, own, -v_step, dv)
 
     def _centre(self, target: Floats, mu: float, du: Floats) -> None:
@@ -82,14 +84,13 @@ class SemidefiniteBatch:
         blocks, scaling, packed = self.blocks, self.scaling, self._packed
         blocks.pack(target, scaling.inverse)
         combine(target, mu, target, -1, self.v)
-        blocks.unpack(self._square, packed)
-        blocks.transpose(self._square, self._square)
+        blocks.unpack_whole(self._square, packed)
         if scaling.is_direct:
             blocks.subtract_framed(target, self._square, False, du, scaling.inverse_factor)
             return
         rest, outers = self.split(du)
         scaling.subtract_outers(target, self._square, outers)
-        packed.fill(0)
+        clear(packed)
         blocks.add_denoised(packed, 1, rest, self.u)
         scaling.gather(self._square, packed)
 

@@ -10,7 +10,7 @@ from convexdsl.program import Floats
 from convexdsl_ipm.cones.matrix_scaling import Outer
 from convexdsl_ipm.cones.semidefinite import SemidefiniteBatch
 from convexdsl_ipm.kkt.matrices import Matrices, PackedMap
-from convexdsl_ipm.vectors import rescale
+from convexdsl_ipm.vectors import clear, rescale
 
 _DENSE = 0.02  # of n², in entries of a triangle
 _LEAST_ENTRIES = 1000
@@ -44,7 +44,7 @@ class BlockData:
 
     def combine(self, rest: Floats, items: Floats) -> list[Outer]:
         """Writes B·items, but for the terms that it returns."""
-        rest.fill(0)
+        clear(rest)
         self._rest.add_combination(rest, items)
         return [apart.times(items[apart.item]) for apart in self._apart]
 

@@ -20,7 +20,7 @@ from convexdsl_ipm.kkt.placement import Footprint
 from convexdsl_ipm.memory import require
 from convexdsl_ipm.point import Point, Residual
 from convexdsl_ipm.semidefinite.entries import Terms, terms
-from convexdsl_ipm.vectors import combine, gather_scaled, rescale
+from convexdsl_ipm.vectors import clear, combine, gather_scaled, rescale, scatter_scaled, view
 
 _LISTED_BYTES = 90  # for each entry of a complement that goes to the sparse solver
 _FILL = 5  # a guess at how much more the blocks' complements cost together than apart
@@ -51,7 +51,7 @@ class _Eliminated:
         self.items = np.bincount(self._members).nonzero()[0].astype(np.int32)
         labels = self.items.searchsorted(self._members)
         self.sign, self.packed_size, self._labels = sign, cone.size, labels.astype(np.int32)
-        self._work, self._image = np.empty((2, cone.size))
+        self._work, self._image = map(view, np.empty((2, cone.size)))
 
     def footprint(self, first_extra: int) -> Footprint:
         apart = (dense_cost(self._counts) + listed_cost(self._counts)).sum()
@@ -95,8 +95,8 @@ class _Eliminated:
         shares, traces = np.zeros((2, len(rows), self._span.stop - self._span.start))
         shares[:, own] = rows
         for share, trace in zip(shares, traces, strict=True):
-            packed.fill(0)
-            image.fill(0)
+            clear(packed)
+            clear(image)
             self._data.whole.add_combination(packed, share)
             self._scaling.subtract_direct(image, packed)
             self._data.whole.add_traces(trace, -1, image)
@@ -121,7 +121,7 @@ class _Eliminated:
         # The base stays in the sum only beside a target's term, since two solves may overlap.
         was_empty = scaling.is_empty
         if weight:
-            work.fill(0)
+            clear(work)
             if scaling.blocks.add_denoised(work, weight, self._base(residual), self._cone.u):
                 scaling.gather(scaling.v, work)
         self._data.add_traces(own, self.sign, target[self._pairs], self._image)
@@ -183,7 +183,7 @@ class MatrixVariables(_Eliminated):
         span = slice(program.columns, program.columns + program.rows)
         super().__init__(cone, data, span, -1, np.concatenate([span.start + rows, columns]))
         self._columns, self._inverses = columns, 1 / factors
-        self._gathered = np.empty(cone.size)
+        self._gathered = view(np.empty(cone.size))
 
     def _base(self, residual: Residual) -> Floats:
         gather_scaled(self._gathered, residual.dual, self._columns, self._inverses)
@@ -198,5 +198,4 @@ class MatrixVariables(_Eliminated):
     ) -> None:
         super().recover(out, items, target, weight, residual)
         combine(self._work, 1, out.s[self._pairs], -weight, residual.pairs[self._pairs])
-        self._work *= self._inverses
-        items[self._columns] = self._work
+        scatter_scaled(items, self._work, self._columns, self._inverses)

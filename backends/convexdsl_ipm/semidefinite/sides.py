@@ -23,10 +23,11 @@ def choose_sides(program: Program) -> Reformulation:
     if not has_blocks(program) or not len((entries := Entries(program)).plain):
         return way
     sides = entries.sides()
-    if (program.row_lower == program.row_upper).any():
+    worth = _GAIN * np.minimum(sides.as_inequality, sides.as_variable)
+    # Each equation defines one column at most.
+    if (sides.as_inequality - np.count_nonzero(program.row_lower == program.row_upper) < worth).any():
         rows, columns, left = definitions(program, entries, sides.homes, sides.as_inequality)
-        smaller = left < _GAIN * np.minimum(sides.as_inequality, sides.as_variable)
-        if (chosen := smaller[sides.homes[columns]]).any():
+        if (chosen := (left < worth)[sides.homes[columns]]).any():
             way = substitute(program, rows[chosen], columns[chosen])
             entries = Entries(way.program)
             sides = entries.sides()
