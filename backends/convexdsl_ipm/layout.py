@@ -54,7 +54,8 @@ def lay_out(program: Program, fold_cones: bool) -> Layout:
     embedding = Embedding(program, cone_rows)
     first = embedding.limits
     orthant = Orthant(first)
-    layout = Layout(embedding, orthant, [orthant], [Limits(embedding, orthant.stiffness)])
+    limits: list[Placement] = [Limits(embedding, orthant.stiffness)] if first or not parts else []
+    layout = Layout(embedding, orthant, [orthant], limits)
     for part in parts:
         cone, placement = part.build(first)
         layout.cones.append(cone)

@@ -72,7 +72,8 @@ class Stepper:
 
     def __init__(self, program: Program, threads: int, strategy: Strategy) -> None:
         self.layout = layout = lay_out(program, strategy.fold_cones)
-        self._embedding, self._cones, self._strategy = layout.embedding, layout.cones, strategy
+        self._embedding, self._strategy = layout.embedding, strategy
+        self._cones = [cone for cone in layout.cones if cone.degree]
         shape = layout.embedding.shape
         self.system = system = ReducedSystem(
             program, shape, layout.placements, threads, strategy.stable_order

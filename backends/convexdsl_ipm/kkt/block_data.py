@@ -37,8 +37,8 @@ class BlockData:
         apart = (matrices.rank_one >= 0) & (sizes > _LEAST_ENTRIES + _DENSE * orders * orders)
         apart &= (np.bincount(matrices.blocks, apart) == 1)[matrices.blocks]
         self.whole = PackedMap(matrices, np.arange(len(apart)), matrices.items)
-        self._rest = PackedMap(matrices, np.flatnonzero(~apart), matrices.items[~apart])
-        self._apart = [_Apart(matrices, i, orders[i]) for i in np.flatnonzero(apart).tolist()]
+        self._rest = PackedMap(matrices, (~apart).nonzero()[0], matrices.items[~apart])
+        self._apart = [_Apart(matrices, i, orders[i]) for i in apart.nonzero()[0].tolist()]
         self._pattern = np.zeros(cone.size, dtype=np.uint8)  # of the rest
         self._pattern[matrices.places[(~apart).repeat(sizes)]] = 1
 

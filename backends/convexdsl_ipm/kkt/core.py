@@ -36,7 +36,7 @@ def plan_core(
     """None if too much lies outside the core, or if the order must be `stable` and anything but
     leaves does. `nodes` are the complement's, and `firm_signs` is 0 for a weak node."""
     rows = triangle.rows
-    columns = np.repeat(np.arange(len(firm_signs)), np.diff(triangle.starts))
+    columns = np.arange(len(firm_signs)).repeat(triangle.starts[1:] - triangle.starts[:-1])
     kinds = np.where(firm_signs == -complement.sign, _LEAF, _REST)
     kinds[nodes] = _CORE
     apart = (kinds[rows] != _CORE) & (kinds[columns] != _CORE)
@@ -50,17 +50,18 @@ class _Parts:
     """The entries outside the complement, by the kinds of node that they join."""
 
     def __init__(self, kinds: Indices, rows: Indices, columns: Indices) -> None:
-        self.nodes = [np.flatnonzero(kinds == kind) for kind in range(3)]
+        self.nodes = [(kinds == kind).nonzero()[0] for kind in range(3)]
         places = np.empty(len(kinds), dtype=np.int32)
         for nodes in self.nodes:
             places[nodes] = np.arange(len(nodes))
         swap = kinds[rows] < kinds[columns]
         rows, columns = np.where(swap, columns, rows), np.where(swap, rows, columns)
-        self._kinds, self._places = (kinds[rows], kinds[columns]), (places[rows], places[columns])
+        self._pairs = 3 * kinds[rows] + kinds[columns]
+        self._places = places[rows], places[columns]
 
     def between(self, row_kind: int, column_kind: int) -> tuple[tuple[Any, Any], Any]:
         """Their places in that block, and in the triangle's values."""
-        sources = np.flatnonzero((self._kinds[0] == row_kind) & (self._kinds[1] == column_kind))
+        sources = (self._pairs == 3 * row_kind + column_kind).nonzero()[0]
         return (self._places[0][sources], self._places[1][sources]), sources
 
 
@@ -68,16 +69,16 @@ class Core:
     def __init__(self, parts: _Parts, values: Floats, complement: Complement, threads: int) -> None:
         self._values, self._sign = values, complement.sign
         self._core, self._leaves, self._rest = parts.nodes
-        self._nodes = np.append(self._core, self._rest)
+        self._nodes = np.concatenate([self._core, self._rest])
         order, leaves, rest = (len(nodes) for nodes in parts.nodes)
         self.cholesky = Cholesky(complement, rest, threads)
         self._panels = self.cholesky.panels
         self._stems, self._corner = parts.between(_LEAF, _CORE), parts.between(_REST, _REST)
         (rows, columns), inner = parts.between(_CORE, _CORE)
         (border_rows, border_columns), border = parts.between(_REST, _CORE)
-        self._sources = np.append(inner, border)
+        self._sources = np.concatenate([inner, border])
         self._slots = self._slots_of(
-            np.append(rows, order + border_rows), np.append(columns, border_columns)
+            np.concatenate([rows, order + border_rows]), np.concatenate([columns, border_columns])
         )
         self._dense_stems = leaves * order < 8 * len(self._stems[1]) + 4000
         self.factor_cost = 2e4 + dense_cost(order + rest) + 20 * len(values)

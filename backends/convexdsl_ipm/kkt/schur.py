@@ -47,7 +47,8 @@ class _Eliminated:
         matrices = Matrices(data, span.stop - span.start, blocks.packed_starts, blocks.orders.max())
         self._gram, self._data = Gram(matrices, blocks.orders), BlockData(matrices, cone)
         cone.split = self._data.split
-        self._members, self._counts = span.start + matrices.items, np.diff(matrices.block_starts)
+        ends = matrices.block_starts
+        self._members, self._counts = span.start + matrices.items, ends[1:] - ends[:-1]
         self.items = np.bincount(self._members).nonzero()[0].astype(np.int32)
         labels = self.items.searchsorted(self._members)
         self.sign, self.packed_size, self._labels = sign, cone.size, labels.astype(np.int32)

@@ -43,16 +43,46 @@ class Uses(NamedTuple):
     unknowns: Any
 
 
-def cover(graph: Graph, uses: Uses | None) -> Cliques:
-    """Without `uses` the cliques are the connected components."""
+def components(absent: Any, orders: Integers) -> Cliques:
+    """The cliques that do not overlap, given flags on the packed entries of some blocks."""
+    lasts = _last_connected(absent.view(np.uint8), orders, orders.sum())
+    numbers = (lasts == np.arange(len(lasts))).cumsum() - 1
+    vertices = lasts.argsort(kind="stable")
+    shared, parents = np.zeros(len(lasts), dtype=bool), np.full(numbers.max() + 1, -1)
+    return Cliques(numbers[lasts[vertices]], vertices, shared, parents)
+
+
+@cython.cfunc
+def _last_connected(absent: cython.uchar[::1], orders: Indices, size: cython.int) -> Any:
+    """The last vertex of each vertex's component."""
+    result = np.arange(size, dtype=np.int32)
+    above: Indices = result
+    first: cython.int = 0
+    place: cython.Py_ssize_t = 0
+    b: cython.int
+    i: cython.int
+    j: cython.int
+    for b in range(orders.shape[0]):
+        for j in range(first, first + orders[b]):
+            for i in range(first, j + 1):
+                vertex: cython.int = j if absent[place] else i
+                while vertex != j:  # the whole path from i to its root moves under j
+                    onward: cython.int = above[vertex]
+                    above[vertex] = j
+                    vertex = j if onward == vertex else onward
+                place += 1
+        first += orders[b]
+    for i in range(size - 1, -1, -1):
+        above[i] = above[above[i]]
+    return result
+
+
+def cover(graph: Graph, uses: Uses) -> Cliques:
     size = len(graph.start) - 1
-    order = np.arange(size, dtype=np.int32)
-    if uses:
-        none = np.zeros(max(size, len(graph.neighbours)), dtype=np.uint8)
-        order = minimum_degree(graph, none[:size], none, max(16, int(10 * size**0.5)), by_fill=True)
+    none = np.zeros(max(size, len(graph.neighbours)), dtype=np.uint8)
+    order = minimum_degree(graph, none[:size], none, max(16, int(10 * size**0.5)), by_fill=True)
     order, parent, count = elimination_tree(graph.start, graph.neighbours, order)
-    tops = _cheapest_cuts(order, parent, count, uses) if uses else _tops(parent, count, 0)
-    return _members(graph, order, parent, count, tops)
+    return _members(graph, order, parent, count, _cheapest_cuts(order, parent, count, uses))
 
 
 def _cheapest_cuts(order: Integers, parent: Integers, count: Integers, uses: Uses) -> Integers:

@@ -11,6 +11,7 @@ A clique of order 1 becomes a linear row, and one of order 2 a rotated second-or
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from convexdsl.ragged import Indices
 from convexdsl.sparse import sparse_matrix
 from convexdsl_ipm.cones.costs import cone_cost
 from convexdsl_ipm.linalg.graph import adjacency
-from convexdsl_ipm.semidefinite.cliques import Cliques, Uses, cover
+from convexdsl_ipm.semidefinite.cliques import Cliques, Uses, components, cover
 from convexdsl_ipm.semidefinite.completion import complete
 from convexdsl_ipm.semidefinite.entries import (
     Entries,
@@ -75,11 +76,19 @@ class _Pattern:
         self.entries = entries = Entries(program)
         self.absent, self.is_open, counts = entries.absent()
         self.sparse = counts > (1 - _MOST_DENSITY) * entries.sizes
-        self.first_entries, self.first_vertices = map(
-            ragged.starts, (entries.sizes, entries.orders)
-        )
-        self.vertex_blocks = ragged.owners(entries.orders)
         self._program = program
+
+    @cached_property
+    def first_entries(self) -> Indices:
+        return ragged.starts(self.entries.sizes)
+
+    @cached_property
+    def first_vertices(self) -> Indices:
+        return ragged.starts(self.entries.orders)
+
+    @cached_property
+    def vertex_blocks(self) -> Indices:
+        return ragged.owners(self.entries.orders)
 
     def entry(self, rows: Indices, columns: Indices) -> Indices:
         """Of two vertices in one block, of which the column is not the later."""
@@ -88,18 +97,19 @@ class _Pattern:
         return self.first_entries[blocks] + place(rows, columns)
 
     def cliques(self, overlap: bool) -> Cliques:
-        """Those of the sparse blocks, then one for each of the others."""
+        """A block that is not sparse is one clique."""
+        if not (overlap and self.sparse.any()):
+            absent = self.absent & self.sparse.repeat(self.entries.sizes)
+            return components(absent, self.entries.orders)
         sparse = self.sparse[self.vertex_blocks]
         whole = np.flatnonzero(~sparse)
         numbers = (np.cumsum(~self.sparse) - 1)[self.vertex_blocks[whole]]
         rest = Cliques(numbers, whole, sparse[whole], np.full(np.count_nonzero(~self.sparse), -1))
-        if not sparse.any():
-            return rest
-        found = self._cover(sparse, overlap)
+        found = self._cover(sparse)
         rest = rest._replace(cliques=numbers + len(found.parents))
         return Cliques(*map(np.concatenate, zip(found, rest, strict=True)))
 
-    def _cover(self, sparse: Mask, overlap: bool) -> Cliques:
+    def _cover(self, sparse: Mask) -> Cliques:
         vertices, numbers = np.flatnonzero(sparse), np.cumsum(sparse) - 1
         present = np.flatnonzero(self.sparse.repeat(self.entries.sizes) & ~self.absent)
         blocks = self.first_entries.searchsorted(present, "right") - 1
@@ -108,11 +118,8 @@ class _Pattern:
         triangle = sparse_matrix(
             columns, rows, (rows > columns).astype(float), (len(vertices),) * 2
         )
-
-        uses = None
-        if overlap:
-            places, unknowns = self._unknowns(present, self.is_open[blocks])
-            uses = Uses(rows[places], columns[places], unknowns)
+        places, unknowns = self._unknowns(present, self.is_open[blocks])
+        uses = Uses(rows[places], columns[places], unknowns)
         found = cover(adjacency(triangle.indptr, triangle.indices), uses)
         return found._replace(vertices=vertices[found.vertices])
 

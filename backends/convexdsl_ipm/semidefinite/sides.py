@@ -25,7 +25,9 @@ def choose_sides(program: Program) -> Reformulation:
     sides = entries.sides()
     worth = _GAIN * np.minimum(sides.as_inequality, sides.as_variable)
     # Each equation defines one column at most.
-    if (sides.as_inequality - np.count_nonzero(program.row_lower == program.row_upper) < worth).any():
+    if (
+        sides.as_inequality - np.count_nonzero(program.row_lower == program.row_upper) < worth
+    ).any():
         rows, columns, left = definitions(program, entries, sides.homes, sides.as_inequality)
         if (chosen := (left < worth)[sides.homes[columns]]).any():
             way = substitute(program, rows[chosen], columns[chosen])
