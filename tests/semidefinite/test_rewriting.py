@@ -4,9 +4,12 @@ import os
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
+from scipy.sparse.csgraph import connected_components
 
 from convexdsl.cones import RotatedSecondOrder, Semidefinite
 from convexdsl_ipm.semidefinite import Entries, choose_sides, decompose, matrix_variables
+from convexdsl_ipm.semidefinite.cliques import components
 from convexdsl_ipm.semidefinite.completion import complete
 from tests.semidefinite.planting import FORMS, Planted, band, solve
 
@@ -27,6 +30,18 @@ def test_diagonal_blocks_become_rows_cones_and_smaller_blocks():
     assert (split.linear_rows, split.columns) == (2, original.columns)
     assert isinstance(cones, RotatedSecondOrder) and cones.sizes.tolist() == [3]
     assert isinstance(blocks, Semidefinite) and blocks.orders.tolist() == [20, 20]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_components_are_scipys(seed):
+    rng = np.random.default_rng(seed)
+    orders = rng.integers(1, 30, 3, dtype=np.int32)
+    patterns = [np.tril(rng.random((n, n)) < 2 / n) | np.eye(n, dtype=bool) for n in orders]
+    found = components(np.concatenate([~p[np.tril_indices(len(p))] for p in patterns]), orders)
+    count, labels = connected_components(block_diag(*patterns), directed=False)
+    pieces = {tuple(found.vertices[found.cliques == k]) for k in range(len(found.parents))}
+    assert pieces == {tuple(np.flatnonzero(labels == k)) for k in range(count)}
+    assert (np.diff(found.cliques) >= 0).all()
 
 
 @pytest.mark.parametrize("form", ["banded inequality", "banded use"])
