@@ -7,6 +7,7 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY, fabs, isfinite, isnan
 
+from convexdsl.checking.cancellation import unearned_terms
 from convexdsl.checking.duals import admissible
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Feasibility, Remainder
 from convexdsl.checking.sums import dot, priced_limits, product, products
@@ -22,6 +23,9 @@ Errors: Any = cython.struct(largest=cython.double, excess=cython.double, hidden=
 # Absolute allowances, as shares of the tolerance, for quantities whose own size is zero.
 _RESIDUAL_FLOOR = cython.declare(cython.double, 0.1)
 _GAP_FLOOR = cython.declare(cython.double, 0.01)
+# A dual residual above this share of the largest cost must not rest on multipliers that cancel,
+# except as their rounding.
+_NOTICEABLE, _ROUNDING = 1e-4, 1e-13
 
 _empty = np.empty
 
@@ -58,6 +62,13 @@ def assess(
     wanted = residuals if z is None else np.where(np.isnan(z), residuals, z)
     z, bounds = priced_limits(wanted, program.lower, program.upper)
     dual = _subtract_prices(residuals, allowances, z, bounds, x, tangent.at)
+    if (
+        program.linear_rows
+        and dual.excess <= 1
+        and dual.largest > _NOTICEABLE * tangent.largest_cost
+    ):
+        allowances -= max(tol - _ROUNDING, 0) * unearned_terms(program, x, y)
+        dual.excess = worst_ratio(residuals, np.maximum(allowances, 0, out=allowances))
 
     own_form: cython.double = tangent.half_form
     if anchor is not None:
