@@ -18,7 +18,6 @@ from convexdsl_ipm.linalg.system import Graph
 from convexdsl_ipm.linalg.tree import elimination_tree
 from convexdsl_ipm.semidefinite.entries import distinct
 
-Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
 
 # The rates that are tried: new unknowns for each vertex that a cut takes out of the rest.
