@@ -28,6 +28,9 @@ DIRECTIVES = {
     "initializedcheck": False,
     "cdivision": True,
     "cpow": True,
+    # Without these two, there is less to compile.
+    "auto_pickle": False,
+    "binding": False,
 }
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-wrapv"]
 # These modules are written for the compiler's vectoriser. Where the compiler knows the wider
@@ -117,6 +120,7 @@ def build(modules: list[Extension]) -> None:
         ext_modules=cythonize(
             modules,
             build_dir="build",
+            nthreads=os.cpu_count() or 0,
             compiler_directives=DIRECTIVES,
             shared_utility_qualified_name=SHARED_RUNTIME,
         ),
