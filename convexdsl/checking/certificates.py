@@ -5,21 +5,25 @@ changes no verdict. A solver's vector carries noise where it should be zero, and
 cancels. So each test also tries the vector with its noise removed, and returns the one that passed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from convexdsl.checking.duals import admissible
+from convexdsl.checking.noise import Sums, specks
 from convexdsl.checking.sums import dot, priced_limits, product, transposed_product
 from convexdsl.program import Floats, Program
+from convexdsl.ragged import starts
 
 # A certificate is exact for some data within this relative distance of the program's.
 _RESIDUAL = 1e-8
 # Its margin, as a share of the terms that sum to it, must beat rounding and its own residuals.
 _ROUNDING = 1e-13
 _RESIDUAL_PER_MARGIN = 1e-3
+_LAST_DIGITS = 1e-15
 _NOISE_LEVELS = (0.0, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5)
 _CLEANING_ROUNDS = 8
 _SMALLEST = np.finfo(float).tiny  # below it, products lose digits
@@ -31,6 +35,8 @@ class _Trial:
 
     vector: Floats
     spoilers: np.ndarray
+    margin: float
+    sums: Sequence[Callable[[], Sums]]  # worked out only for a vector that passes
 
 
 def check_farkas(program: Program, y: Floats) -> Floats | None:
@@ -68,9 +74,25 @@ def _cleaned(
             if trial is None:
                 break
             if not trial.spoilers.any():
+                if _rests_on_specks(trial, attempt):
+                    break
                 return trial.vector
             candidate = np.where(trial.spoilers, 0.0, trial.vector)
     return None
+
+
+def _rests_on_specks(trial: _Trial, attempt: Callable[[Floats], _Trial | None]) -> bool:
+    found = specks(trial.vector, [make() for make in trial.sums])
+    if not found.any():
+        return False
+    solid = attempt(np.where(found, 0.0, trial.vector))
+    return solid is None or solid.margin < trial.margin / 2
+
+
+def _sums(matrix: Any, errors: Floats, sizes: Floats, transposed: bool = False) -> Sums:
+    entries = matrix.tocoo()
+    places = (entries.row, entries.col) if transposed else (entries.col, entries.row)
+    return Sums(entries.data, *places, np.abs(errors) + _LAST_DIGITS * sizes)
 
 
 def _try_farkas(program: Program, y: Floats) -> _Trial | None:
@@ -84,7 +106,9 @@ def _try_farkas(program: Program, y: Floats) -> _Trial | None:
         if allowed := _allowed_residual(margin, row_size + bound_sizes.sum()):
             failed = ~(np.abs(pull + prices) <= allowed * sizes)
             failed |= _out_of_range(sizes, transposed_product, program.matrix, y)
-            return _Trial(y, product(program.matrix, failed.astype(float))[1] > 0)
+            spoilers = product(program.matrix, failed.astype(float))[1] > 0
+            sums = partial(_sums, program.matrix, pull + prices, sizes, transposed=True)
+            return _Trial(y, spoilers, margin, [sums])
     return None
 
 
@@ -114,7 +138,16 @@ def _try_ray(program: Program, direction: Floats) -> _Trial | None:
         return None
     spoilers = transposed_product(program.matrix, failed.astype(float))[1]
     spoilers += transposed_product(program.quadratic, curved.astype(float))[1]
-    return _Trial(direction, spoilers > 0)
+
+    def on_rows() -> Sums:
+        errors = np.abs(change - nearest)
+        for batch, rows in program.blocks():  # a set's repair may move any of its rows
+            worst = np.maximum.reduceat(errors[rows], starts(batch.sizes))
+            errors[rows] = worst.repeat(batch.sizes)
+        return _sums(program.matrix, errors, sizes)
+
+    on_curvature = partial(_sums, program.quadratic, curvature, curvature_sizes)
+    return _Trial(direction, spoilers > 0, descents.sum(), [on_rows, on_curvature])
 
 
 def _out_of_range(
