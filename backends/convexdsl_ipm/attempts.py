@@ -1,10 +1,11 @@
 """Takes a conic program through presolve and as many runs as its verdict needs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from convexdsl.auxiliary import least_violation, without_objective
+from convexdsl.auxiliary import least_violation, steepest_ray, without_objective
 from convexdsl.backend import Referee, Reformulation
-from convexdsl.program import Program
+from convexdsl.program import Floats, Program
 from convexdsl_ipm.balancing import balanced
 from convexdsl_ipm.driver import Ending, Run
 from convexdsl_ipm.presolve import presolve
@@ -21,7 +22,7 @@ class Attempts:
     def __init__(self, cones: Reformulation, referee: Referee) -> None:
         self._cones, self._referee = cones, referee
         self._may_never_meet = False  # some run's violation fell only as its iterate grew
-        self._tried_least_violation = False
+        self._tried_least_violation = self._tried_steepest_ray = False
 
     def make(self, strategy: Strategy) -> Ending:
         referee = self._referee
@@ -61,8 +62,24 @@ class Attempts:
             farkas=cones.farkas,
             ray=lambda direction: cones.ray(direction[:columns]),
         )
-        way = way.then(presolve(way.program))
-        run = Run(way, self._referee, STRATEGIES[0], lambda _, y: self._referee.offer_farkas(y))
+        return self._certifies(way, lambda _, y: self._referee.offer_farkas(y))
+
+    def _finds_steepest_ray(self) -> bool:
+        """The same for a ray, which a quadratic objective's iterates may circle without end."""
+        cones, rows = self._cones, self._cones.program.rows
+        if cones.program.sets or self._tried_steepest_ray:
+            return False
+        self._tried_steepest_ray = True
+        way = Reformulation(
+            steepest_ray(cones.program),
+            solution=lambda x, y: (cones.ray(x), y),
+            farkas=lambda y: cones.farkas(y[len(y) - rows :]),
+            ray=cones.ray,
+        )
+        return self._certifies(way, lambda x, _: self._referee.offer_ray(x))
+
+    def _certifies(self, way: Reformulation, offer: Callable[[Floats, Floats], bool]) -> bool:
+        run = Run(way.then(presolve(way.program)), self._referee, STRATEGIES[0], offer)
         return run.finish() is Ending.SETTLED
 
     def _optimise(self, way: Reformulation, strategy: Strategy) -> Ending:
@@ -83,6 +100,8 @@ class Attempts:
 
     def _finish(self, run: Run) -> Ending:
         ending = run.finish()
+        if ending is Ending.STALLED and run.running_off() and self._finds_steepest_ray():
+            return Ending.RAY
         self._may_never_meet |= run.may_never_meet()
         if run.may_miss_optimum(ending):
             self._referee.warn(_NOT_ATTAINED)

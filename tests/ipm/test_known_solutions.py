@@ -1,12 +1,11 @@
 """Programs built around a known solution, also in wild units."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
+from convexdsl.auxiliary import steepest_ray, without_objective
 from convexdsl.checking import judge
 from convexdsl.cones import Exponential, Power, RotatedSecondOrder, SecondOrder
 from convexdsl.settings import Settings
@@ -43,14 +42,19 @@ def test_a_planted_optimum_is_found(kind, seed, wild):
 @pytest.mark.parametrize("kind", KINDS)
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(seed=seeds)
+@example(seed=5106)  # as a QP, its iterates circle the ray
 def test_the_verdict_is_clarabel_s_in_any_units(kind, seed):
     rng = np.random.default_rng(seed)
     program = disturbed(rng, kind)
-    feasible = replace(program, cost=0 * program.cost)
-    if programs.solve(feasible)[0] == "PrimalInfeasible":
-        expected = "infeasible"
+    # Clarabel is asked only what has a finite answer: whether there is a point, and the best ray.
+    verdict = programs.solve(without_objective(program))[0]
+    assume(verdict in ("Solved", "PrimalInfeasible"))
+    if verdict == "Solved":
+        verdict, ray, _ = programs.solve(steepest_ray(program))
+        assume(verdict == "Solved")
+        expected = "unbounded" if program.cost @ ray < -1e-3 else "optimal"
     else:
-        expected = "unbounded" if programs.solve(program)[0] == "DualInfeasible" else "optimal"
+        expected = "infeasible"
     assert solve(program).status == expected
     assert solve(wildly_scaled(rng, program)[0]).status == expected
 
