@@ -25,6 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip", type=_names, default=[], help="names or patterns to leave out")
     add("--time-limit", type=float, default=20, help="seconds a run (default: %(default)s)")
     add("--memory-limit", type=float, default=8, help="GiB a run (default: %(default)s)")
+    add("--memory", action="store_true", help="also measure memory, which slows small solves")
     add("--tol", type=float, default=1e-6, help="relative error of a right value (%(default)s)")
     add("--any-status", action="store_true", help="count a right value without a verdict as right")
     add("--save", type=Path, metavar="CSV", help="write the runs to this file as they finish")
@@ -53,7 +54,7 @@ def _installed(names: Sequence[str]) -> list[str]:
 
 
 def _runs(solvers: Sequence[str], options: argparse.Namespace) -> Iterator[Run]:
-    limits = Limits(options.time_limit, options.memory_limit)
+    limits = Limits(options.time_limit, options.memory_limit, options.memory)
     for path in sorted(filter(is_problem_file, options.folder.iterdir())):
         name = Path(path.name.removesuffix(".gz")).stem
         if not solvers or not _is_chosen(name, options):

@@ -12,7 +12,7 @@ from benchmarks.solvers import OURS, SOLVERS
 SHIFT = 0.01
 GRADES = ("right", "wrong", "unsolved", "unchecked")
 _VERDICTS = ("optimal", "infeasible", "unbounded")
-_COLUMNS = ("solver", *GRADES, "iterations", "peak MB", "time ms", "ours ms", "speed-up")
+_COLUMNS = ("solver", *GRADES, "iterations", "time ms", "ours ms", "speed-up")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,6 @@ class Report:
         iterations = [run.iterations for run in right if run.iterations is not None]
         cells = [solver, *(str(counts[name]) for name in GRADES)]
         cells.append(f"{median(iterations):g}" if iterations else "-")
-        cells.append(f"{max(run.megabytes or 0 for run in runs):.0f}")
         shared = [run for run in right if run.problem in self.ours or not self.ours]
         if shared:
             theirs = shifted_mean([run.seconds for run in shared])
@@ -118,7 +117,8 @@ class Report:
             yield f"  {ours.problem:<24}{_effort(ours)}   {peer.solver:<9}{_effort(peer)}"
 
     def _memory(self, count: int) -> Iterator[str]:
-        sizes = [(a.megabytes or 0, b.megabytes or 0, b) for a, b in self._beside_fastest()]
+        pairs = self._beside_fastest()
+        sizes = [(a.megabytes, b.megabytes, b) for a, b in pairs if a.megabytes and b.megabytes]
         sizes.sort(key=lambda size: -max(size[:2]))
         if sizes[:count]:
             yield "\nThe most memory, against the fastest right peer:"

@@ -24,6 +24,7 @@ MAXRSS_PER_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 class Limits:
     seconds: float
     gigabytes: float
+    weigh: bool = False  # measure memory, which makes the solver fault its pages in again
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _work(blank: Run, problem: Problem, limits: Limits, outbox: Connection) -> N
         # Warmed up here and not before the fork, which a solver's threads would not survive.
         solver.prepare(module, miniature(program))()
         solve = solver.prepare(module, program)
-        before = _forget_peak()
+        before = _forget_peak() if limits.weigh else None
         outbox.send(None)
         started = perf_counter()
         answer = solve()
@@ -80,7 +81,8 @@ def _work(blank: Run, problem: Problem, limits: Limits, outbox: Connection) -> N
         return
     sign = -1 if problem.maximize else 1
     objective = None if answer.objective is None else sign * float(answer.objective)
-    measured = seconds, objective, answer.iterations, round(_peak_megabytes() - before, 1)
+    megabytes = None if before is None else round(_peak_megabytes() - before, 1)
+    measured = seconds, objective, answer.iterations, megabytes
     outbox.send(Run(blank.problem, blank.solver, answer.status, *measured))
 
 

@@ -109,7 +109,7 @@ def rows(is_chosen: Callable[[str], bool]) -> Iterator[Row]:
 
 def _compare(name: str, twins: Twins) -> Row:
     data = twins.data(np.random.default_rng(0))
-    ours, result = fastest(lambda: convexdsl.parse(twins.text).solve(data, "ipm"))
+    ours, result = fastest(lambda: convexdsl.parse(twins.text).solve(data))
     best, winner = float(_PEER_SECONDS), "none in time, so at least this"
     for peer in _PEERS:
         seconds, objective = _run_peer(name, peer, best)
