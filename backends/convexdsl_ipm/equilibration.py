@@ -13,6 +13,7 @@ import numpy as np
 from cython.cimports.libc.math import INFINITY, fabs, sqrt
 from cython.cimports.libc.string import memcpy
 
+from convexdsl import ragged
 from convexdsl.program import Floats, Program
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -42,7 +43,7 @@ def equilibrate(program: Program, trust_units: bool) -> tuple[Floats, Floats]:
     if not trust_units and max(spread, _curvature_spread(curvature, lines.columns)) > _WILD:
         constants = _nearer(program.row_lower, program.row_upper, program.offset)
         if sizes is not None:
-            constants = np.maximum.reduceat(constants, np.cumsum(sizes) - sizes)
+            constants = np.maximum.reduceat(constants, ragged.starts(sizes))
         bounds = _nearer(program.lower, program.upper, program.lower)
         lines.fit_logarithms(constants, program.cost, bounds, curvature)
         lines.level_peaks(1)

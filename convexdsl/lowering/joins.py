@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from convexdsl import ragged
 from convexdsl.errors import ModelError
 from convexdsl.limits import MAX_ENTRIES, MAX_MEMBERS
 
@@ -66,9 +67,8 @@ def first_occurrences(keys: Keys) -> Indices:
 
 def runs(starts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
     """The ranges starts[k] + (0, 1, ..., lengths[k] - 1) end to end: each one's k, and itself."""
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    shifts = starts - (np.cumsum(lengths) - lengths)
-    return owners, np.arange(len(owners)) + shifts[owners]
+    owners, members = ragged.owners(lengths), ragged.ranges(starts, lengths)
+    return np.asarray(owners, np.int64), np.asarray(members, np.int64)
 
 
 def _compact_span(keys: Keys) -> range | None:
