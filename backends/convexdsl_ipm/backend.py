@@ -1,7 +1,8 @@
 """From any Program to the interior-point method and back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -39,19 +40,19 @@ class InteriorPointBackend:
         if program.integer is not None:
             raise Unsupported("the interior-point solver takes no integer variables")
         cones = self._as_cones(program)
-        first = self._strategies.get(_first_strategy, program.sets, cones.program.sets)
-        if self._resolver.settles(program, cones, referee, first):
+        strategies = self._strategies.get(_strategies_for, program.sets, cones.program.sets)
+        if self._resolver.settles(program, cones, referee, strategies[0]):
             return
         if self._expansion and self._expansion.is_scaled_for_another(program):
             cones = _expansion_of(program).applied(program)  # to break ties as a first solve does
-        attempts, polishing = Attempts(cones, referee), _polishing(program.sets, cones.program.sets)
-        for strategy in STRATEGIES:
+        attempts = Attempts(cones, referee)
+        for strategy in strategies:
             try:
-                if attempts.make(replace(strategy, **polishing)) is not Ending.STALLED:
+                if attempts.make(strategy) is not Ending.STALLED:
                     return
             except MemoryError:
                 # A retry may need more room than the first attempt, whose best point stands.
-                if strategy is STRATEGIES[0]:
+                if strategy is strategies[0]:
                     raise
         attempts.refute_by_least_violation()
 
@@ -77,16 +78,12 @@ def _are_cones(sets: Sets) -> bool:
     return all(isinstance(batch, Cone) for batch in sets)
 
 
-def _first_strategy(written: Sets, conic: Sets) -> Strategy:
-    return replace(STRATEGIES[0], **_polishing(written, conic))
-
-
-def _polishing(written: Sets, conic: Sets) -> dict[str, Any]:
+def _strategies_for(written: Sets, conic: Sets) -> Sequence[Strategy]:
     """A model with a 1-norm is solved for its zeros, and one with bounds for those that bind."""
     if _are_cones(written):
-        return {}
+        return STRATEGIES
     from convexdsl.atoms.norms import Norm1
 
     has_zeros = any(isinstance(batch, Norm1) for batch in written)
     has_blocks = any(isinstance(batch, Semidefinite) for batch in conic)
-    return {"polish_cones": not has_blocks, "seek_zeros": has_zeros}
+    return [replace(s, polish_cones=not has_blocks, seek_zeros=has_zeros) for s in STRATEGIES]
