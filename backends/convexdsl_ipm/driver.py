@@ -73,8 +73,11 @@ class Run:
     def finish(self) -> Ending:
         self._referee.if_cut_off(lambda: self._offer(*self._watch.best))
         try:
-            is_slow = self._stepper.iteration_cost > _SLOW
-            ending = self._referee.shield(self._iterate) if is_slow else self._iterate()
+            if self._stepper.iteration_cost > _SLOW:
+                # Another thread does not inherit the backend's silence about overflow.
+                ending = self._referee.shield(np.errstate(all="ignore")(self._iterate))
+            else:
+                ending = self._iterate()
         except Breakdown:
             ending = Ending.STALLED
         if ending in (Ending.STALLED, Ending.LIMIT):
