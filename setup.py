@@ -45,14 +45,17 @@ VECTOR_OPTIONS = [
     "-fno-loop-unroll-and-jam",
     "-fno-tree-loop-distribute-patterns",
 ]
-# These may reorder their sums and take maxima without regard to NaN, so that both vectorise.
-REDUCING = {"convexdsl_ipm.vectors", "convexdsl_ipm.cones.orthant"}
-REDUCING_FLAGS = [
-    "-fassociative-math",
-    "-fno-signed-zeros",
-    "-fno-trapping-math",
-    "-ffinite-math-only",
-]
+# Sums vectorise where they may be reordered, and maxima where they may also disregard NaN.
+SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+SUMS_AND_MAXIMA = [*SUMS, "-ffinite-math-only"]
+REDUCING = {
+    "convexdsl.checking.products": SUMS_AND_MAXIMA,
+    "convexdsl_ipm.vectors": SUMS_AND_MAXIMA,
+    "convexdsl_ipm.cones.orthant": SUMS_AND_MAXIMA,
+    "convexdsl_risk.design": SUMS,
+    "convexdsl_risk.methods.sweeps": SUMS,
+    "convexdsl_risk.methods.dual_sweeps": SUMS,
+}
 WIDER_BUILDS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma", "-mprefer-vector-width=512"],
@@ -82,9 +85,8 @@ def extensions() -> list[Extension]:
 
 def builds_of(name: str, source: Path) -> list[Extension]:
     if name not in VECTORISED:
-        flags = FLAGS + (
-            REDUCING_FLAGS if name in REDUCING and is_accepted(*REDUCING_FLAGS) else []
-        )
+        reducing = REDUCING.get(name, [])
+        flags = FLAGS + (reducing if reducing and is_accepted(*reducing) else [])
         return [Extension(name, [source.as_posix()], extra_compile_args=flags)]
     flags = FLAGS + [flag for flag in VECTOR_OPTIONS if is_accepted(flag)]
     builds = [Extension(name, [source.as_posix()], extra_compile_args=flags)]

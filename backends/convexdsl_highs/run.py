@@ -14,7 +14,7 @@ from typing import Any
 import highspy
 import numpy as np
 
-from convexdsl.checking.sums import product
+from convexdsl.checking.products import product
 from convexdsl.program import Floats, Program
 
 Status = highspy.HighsModelStatus

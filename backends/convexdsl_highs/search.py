@@ -16,7 +16,7 @@ from convexdsl.auxiliary import without_objective
 from convexdsl.backend import Progress, Referee, Reformulation
 from convexdsl.checking.optimality import feasibility
 from convexdsl.checking.plans import objective_floor, with_integers_fixed
-from convexdsl.checking.sums import transposed_product
+from convexdsl.checking.products import transposed_product
 from convexdsl.program import Floats, Program
 from convexdsl_highs import linear
 from convexdsl_highs.run import SMALLEST_ENTRY, Found, Run, Status, cost_scale, scaled_entries

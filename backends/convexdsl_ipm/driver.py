@@ -7,6 +7,7 @@ from math import isfinite
 import numpy as np
 
 from convexdsl.backend import Progress, Referee, Reformulation
+from convexdsl.cores import usable_threads
 from convexdsl.program import Floats, Program
 from convexdsl_ipm.cones.protocol import Breakdown
 from convexdsl_ipm.leads import Leads
@@ -14,7 +15,6 @@ from convexdsl_ipm.measures import Measures
 from convexdsl_ipm.scaling import Scaled, choose_units, scale
 from convexdsl_ipm.stepper import Stepper
 from convexdsl_ipm.strategy import Strategy
-from convexdsl_ipm.threads import usable_threads
 from convexdsl_ipm.vectors import peak
 from convexdsl_ipm.watch import Watch
 
@@ -64,7 +64,8 @@ class Run:
 
     def _prepare(self, program: Program, strategy: Strategy) -> tuple[Scaled, Stepper]:
         scaled = scale(program, choose_units(program, strategy.trust_units))
-        return scaled, Stepper(scaled.program, usable_threads(self._referee.settings), strategy)
+        threads = usable_threads(self._referee.settings.threads)
+        return scaled, Stepper(scaled.program, threads, strategy)
 
     def last_x(self) -> Floats:
         """Where the iterations ended, in the variables of the program that was given."""

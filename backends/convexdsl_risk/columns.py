@@ -1,15 +1,17 @@
 """Some of a design's columns: their copies, their products and their Gram matrix."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.sparse import csr_array
 
+from convexdsl.cores import threads_for, together
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
-from convexdsl_risk.design import DENSE_VISIT, Design, is_dense
+from convexdsl_risk.design import DENSE_VISIT, Band, Design, is_dense
 from convexdsl_risk.gathering import Gatherer, mirrored, principal
 
 # BLAS multiplies this many times faster than a loop over stored entries does.
@@ -31,7 +33,12 @@ class ColumnStore:
     @cached_property
     def counts(self) -> Indices:
         """Of each column's entries."""
-        return self.design.column_counts()
+        return reduce(np.add, self._band_counts[1])
+
+    @cached_property
+    def _band_counts(self) -> tuple[list[Band], Indices]:
+        bands = self.design.bands()
+        return bands, self.design.column_counts(bands)
 
     def transposed(self, columns: Indices) -> Design:
         """A design whose rows are these increasing columns."""
@@ -43,9 +50,17 @@ class ColumnStore:
         if is_new.any():
             new, ends = columns[is_new], self._used + np.cumsum(counts[is_new])
             self._starts[new], self._used = ends - counts[is_new], int(ends[-1])
-            Gatherer(self.design, new).copy_columns(self._starts[new], self._rows, self._entries)
+            self._copy(new)
         starts = self._starts[columns]
         return Design(starts, starts + counts, self._rows, self._entries, self.design.height)
+
+    def _copy(self, columns: Indices) -> None:
+        starts, jobs = self._starts[columns], []
+        for band, counts in zip(*self._band_counts, strict=True):
+            copy = Gatherer(self.design, columns).copy_columns
+            jobs.append(partial(copy, starts, self._rows, self._entries, *band))
+            starts = starts + counts[columns]
+        together(jobs, self.design.pass_cost)
 
     def _allot(self, room: int) -> None:
         design = self.design
@@ -111,7 +126,7 @@ class Columns:
     def gram(self, weights: Floats) -> Floats:
         """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
         if not self._suits_blas:
-            return mirrored(Gatherer(self._design, self.kept).lower_gram(weights))
+            return mirrored(self._summed(Gatherer.lower_gram, weights))
         upper = np.zeros((len(self.kept),) * 2, order="F")
         for block in self._blocks(weights):
             upper = dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
@@ -128,10 +143,18 @@ class Columns:
             for block in self._blocks(weights):
                 lines += block[:, new].T @ block
         else:
-            lines = Gatherer(self._design, self.kept).gram_lines(weights, new)
+            lines = self._summed(Gatherer.gram_lines, weights, new)
         result = principal(known, places)
         result[new], result[:, new] = lines, lines.T
         return result
+
+    def _summed(self, part: Callable[..., Floats], *arguments: Floats | Indices) -> Floats:
+        """Each thread makes a matrix of its own, and together these stay smaller than the data."""
+        design, cost = self._design, self.gram_cost
+        count = max(1, min(threads_for(cost), design.nnz // len(self.kept) ** 2))
+        gatherers = [(Gatherer(design, self.kept), band) for band in design.divided(count)]
+        jobs = [partial(part, gatherer, *arguments, *band) for gatherer, band in gatherers]
+        return reduce(iadd, together(jobs, cost))
 
     @property
     def _suits_blas(self) -> bool:

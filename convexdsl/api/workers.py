@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any, TypeVar
 
 from convexdsl import activity
+from convexdsl.cores import usable_threads
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -23,7 +24,7 @@ _function: Callable[[Any], Any]  # of this worker
 def usable_cores() -> int:
     """Workers inherit the model and its data by a fork, which only Linux does well."""
     can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    return len(os.sched_getaffinity(0)) if can_fork else 1
+    return usable_threads(None) if can_fork else 1
 
 
 def mapped(function: Callable[[Item], Done], items: Sequence[Item], workers: int) -> Iterator[Done]:

@@ -6,7 +6,7 @@ only up to a multiple of what would balance the other terms of some column in th
 
 import numpy as np
 
-from convexdsl.checking.sums import product, transposed_product
+from convexdsl.checking.products import product, transposed_product
 from convexdsl.program import Floats, Program
 
 _MOST_LEVERAGE = 1e3

@@ -14,7 +14,8 @@ import numpy as np
 
 from convexdsl.checking.duals import admissible
 from convexdsl.checking.noise import Sums, specks
-from convexdsl.checking.sums import dot, priced_limits, product, transposed_product
+from convexdsl.checking.products import product, transposed_product
+from convexdsl.checking.sums import dot, priced_limits
 from convexdsl.program import Floats, Program
 from convexdsl.ragged import starts
 

@@ -10,7 +10,8 @@ from cython.cimports.libc.math import INFINITY, fabs, isfinite, isnan
 from convexdsl.checking.cancellation import unearned_terms
 from convexdsl.checking.duals import admissible
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Feasibility, Remainder
-from convexdsl.checking.sums import dot, priced_limits, product, products
+from convexdsl.checking.products import product, products
+from convexdsl.checking.sums import dot, priced_limits
 from convexdsl.program import Floats, Program
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -27,12 +28,26 @@ _GAP_FLOOR = cython.declare(cython.double, 0.01)
 # except as their rounding.
 _NOTICEABLE, _ROUNDING = 1e-4, 1e-13
 
+_MANY_ENTRIES, _SPACING = 100_000, 32
+
 _empty = np.empty
 
 
 def feasibility(program: Program, x: Floats, tol: float) -> Feasibility:
     point: _Point = _Point(program, x)
     return point.feasibility(product(program.matrix, point.x), tol)
+
+
+def assess_quickly(
+    program: Program, x: Floats, y: Floats, tol: float, rest: Remainder
+) -> Assessment:
+    """The same verdict. A column's allowance grows with its terms, so a residual that is within
+    the allowance from a sample of the rows is within the whole one too."""
+    if len(program.matrix.data) >= _MANY_ENTRIES:
+        found = assess(program, x, y, tol, rest=rest, spacing=_SPACING)
+        if found.optimal:
+            return found
+    return assess(program, x, y, tol, rest=rest)
 
 
 def assess(
@@ -43,6 +58,7 @@ def assess(
     z: Floats | None = None,
     anchor: Floats | None = None,
     rest: Remainder = NO_REMAINDER,
+    spacing: int = 1,
 ) -> Assessment:
     """The bounds' multipliers are the best ones for y, except where z has a number and not NaN.
 
@@ -55,10 +71,10 @@ def assess(
         y, z = np.zeros_like(y), None
     bound: cython.double
     y, bound, _ = admissible(program, y)
-    by_row, by_column = products(program.matrix, x, y)
+    by_row, by_column = products(program.matrix, x, y, spacing)
     primal = point.feasibility(by_row, tol)
-    residuals, allowances = tangent.reduced_costs(by_column, rest, tol)
-    del by_column  # before the prices take room
+    tangent.reduce_costs(by_column, rest, tol)
+    residuals, allowances = by_column[0], by_column[1]
     wanted = residuals if z is None else np.where(np.isnan(z), residuals, z)
     z, bounds = priced_limits(wanted, program.lower, program.upper)
     dual = _subtract_prices(residuals, allowances, z, bounds, x, tangent.at)
@@ -230,29 +246,25 @@ class _Tangent:
         return max(fabs(self.cost[j]), self.curvature[2, j] if self.is_curved else 0)
 
     @cython.cfunc
-    def reduced_costs(self, by_column: Table, rest: Any, tol: float) -> tuple:
-        """Px + q - A'y, and what may be left of it."""
-        result = _empty(by_column.shape[0]), _empty(by_column.shape[0])
-        reduced: Vector = result[0]
-        allowances: Vector = result[1]
+    def reduce_costs(self, by_column: Table, rest: Any, tol: float) -> cython.void:
+        """Turns A'y and its terms into Px + q - A'y and what may be left of that."""
         shared = len(rest.slope)
         if shared:
             added: Table = np.array([rest.slope, rest.terms, rest.largest_entries, rest.cost_sizes])
         unit = min(1.0, self.largest_cost)
-        for j in range(by_column.shape[0]):
+        for j in range(by_column.shape[1]):
             slope: cython.double = self.cost[j]
-            terms: cython.double = fabs(slope) + by_column[j, 3]
-            largest: cython.double = by_column[j, 1]
+            terms: cython.double = fabs(slope) + by_column[1, j]
+            largest: cython.double = by_column[2, j]
             size: cython.double = self._cost_size(j)
             if self.is_curved:
                 slope, terms = slope + self.curvature[0, j], terms + self.curvature[1, j]
-            slope -= by_column[j, 2]
+            slope -= by_column[0, j]
             if j < shared:
                 slope, terms = slope + added[0, j], terms + added[1, j]
                 largest, size = max(largest, added[2, j]), max(size, added[3, j])
             floor: cython.double = _RESIDUAL_FLOOR * min(max(unit * largest, size), unit)
-            reduced[j], allowances[j] = slope, tol * (terms + floor)
-        return result
+            by_column[0, j], by_column[1, j] = slope, tol * (terms + floor)
 
 
 @cython.cfunc

@@ -6,7 +6,7 @@ import numpy as np
 
 from convexdsl.checking.findings import Feasibility
 from convexdsl.checking.optimality import assess, feasibility
-from convexdsl.checking.sums import product
+from convexdsl.checking.products import product
 from convexdsl.program import Floats, Program
 
 _ROUNDING = 1e-14

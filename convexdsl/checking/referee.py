@@ -12,9 +12,10 @@ import numpy as np
 from convexdsl.backend import Backend, Progress
 from convexdsl.checking.certificates import check_farkas, check_ray
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Remainder
-from convexdsl.checking.optimality import assess, feasibility
+from convexdsl.checking.optimality import assess_quickly, feasibility
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.plans import Plan, check_plan, objective_floor
+from convexdsl.cores import using_threads
 from convexdsl.heap import in_huge_pages
 from convexdsl.interruption import INTERRUPTED, OutOfTime, promptly
 from convexdsl.program import Floats, Program
@@ -35,11 +36,16 @@ def judge(
     """`log` is called with each iteration's number and progress. Ctrl-C counts as a limit."""
     referee = (_Referee if program.integer is None else _IntegerReferee)(program, settings, log)
     size = len(program.matrix.data) + len(program.quadratic.data) + program.rows
+
+    def solve() -> None:
+        with using_threads(settings.threads):
+            backend.solve(program, referee)
+
     try:
         if size >= getattr(backend, "long_calls_from", _SMALL):
-            referee.shield(lambda: backend.solve(program, referee))
+            referee.shield(solve)
         elif size >= _WORTH_HUGE_PAGES:
-            in_huge_pages(lambda: backend.solve(program, referee))
+            in_huge_pages(solve)
         else:
             backend.solve(program, referee)
     except OutOfTime:
@@ -74,7 +80,7 @@ class _Referee:
 
     def offer_with_remainder(self, x: Floats, y: Floats, rest: Remainder) -> bool:
         x, y = _vector(x, self._program.columns), _vector(y, self._program.rows)
-        found = self._timed(lambda: assess(self._program, x, y, self.settings.tol, rest=rest))
+        found = self._timed(lambda: assess_quickly(self._program, x, y, self.settings.tol, rest))
         is_optimal = found.optimal
         # A later optimal point replaces an earlier one: it is the polished or the tighter one.
         if is_optimal or self._best is None or found.excess <= self._best.excess:

@@ -7,7 +7,7 @@ import numpy as np
 
 from convexdsl.checking.findings import Remainder
 from convexdsl.checking.optimality import assess, worst_ratio
-from convexdsl.checking.sums import product, transposed_product
+from convexdsl.checking.products import product, transposed_product
 from convexdsl.program import Floats, Program
 
 _SUMMED = ("slope", "terms", "objective", "dual_objective", "hidden")

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from convexdsl.atoms.epigraph import Epigraph
-from convexdsl.checking.sums import transposed_product
+from convexdsl.checking.products import transposed_product
 from convexdsl.explaining.cones import has_domain, inward, selected
 from convexdsl.explaining.families import Family, cone_starts, entry_names
 from convexdsl.lowering.joins import Indices, Mask

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from convexdsl.checking import assess
-from convexdsl.checking.sums import dot, product, transposed_product
+from convexdsl.checking.products import product, transposed_product
+from convexdsl.checking.sums import dot
 from convexdsl.cones import Exponential, Power, RotatedSecondOrder, SecondOrder, Semidefinite
 from convexdsl.cones.semidefinite import pack, unpack
 from tests.planted import with_optimum

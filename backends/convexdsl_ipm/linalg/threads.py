@@ -1,14 +1,13 @@
 """The use of cores. In a factorisation BLAS runs on the calling thread, and ours share the work."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import CDLL
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
+from convexdsl.cores import Crew
 
 # OpenBLAS keeps a product of fewer multiplications than this on the calling thread.
 _UNTHREADED_PRODUCT = 400_000
@@ -20,29 +19,17 @@ _WORTH_A_THREAD = 1e6
 _LINKED = (("scipy.linalg.cython_blas", ""), ("numpy._core._multiarray_umath", "64_"))
 
 
-class Team:
+class Team(Crew):
     """The threads for a job of the given predicted cost."""
 
     def __init__(self, cost: float, threads: int) -> None:
-        self.size = max(1, min(threads, int(cost / _WORTH_A_THREAD)))
+        super().__init__(max(1, min(threads, int(cost / _WORTH_A_THREAD))))
         self._limits_blas = cost > _WORTH_LIMITING
         self.largest_product = 2**60 if self._limits_blas else _UNTHREADED_PRODUCT
-        self._pool = ThreadPoolExecutor(self.size - 1) if self.size > 1 else None
 
     def serial_blas(self) -> AbstractContextManager[Any]:
         """A context in which no product up to `largest_product` starts threads of its own."""
         return blas_threads(1) if self._limits_blas else nullcontext()
-
-    def run(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-        """Run up to `size` jobs at once. None is still running when this returns or raises."""
-        if self._pool is None:
-            return [job() for job in jobs]
-        others = [self._pool.submit(job) for job in jobs[1:]]
-        try:
-            first = jobs[0]()
-        finally:
-            rest = [other.result() for other in others]
-        return [first, *rest]
 
 
 @contextmanager

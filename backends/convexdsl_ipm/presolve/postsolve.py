@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from convexdsl.checking.sums import dot, product
+from convexdsl.checking.products import product
+from convexdsl.checking.sums import dot
 from convexdsl.program import Floats, Integers, Program
 from convexdsl.sparse import from_parts
 from convexdsl_ipm.presolve.layout import Layout

@@ -239,15 +239,11 @@ class DualSweeper:
         if self._dense:
             return _dense_dot(length, entries, w)
         columns = cython.address(self._columns[0]) + start
-        even: cython.double = 0
-        odd: cython.double = 0
+        total: cython.double = 0
         k: cython.Py_ssize_t
-        for k in range(1, length, 2):
-            even += entries[k - 1] * w[columns[k - 1]]
-            odd += entries[k] * w[columns[k]]
-        if length & 1:
-            even += entries[length - 1] * w[columns[length - 1]]
-        return even + odd
+        for k in range(length):
+            total += entries[k] * w[columns[k]]
+        return total
 
     @cython.cfunc
     @cython.inline

@@ -4,8 +4,8 @@ from itertools import count
 
 import numpy as np
 
+from convexdsl.cores import usable_threads
 from convexdsl.program import Floats
-from convexdsl_ipm.threads import usable_threads
 from convexdsl_risk.methods.averaging import Average, polyak_step
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.passes import Plan
@@ -31,7 +31,7 @@ def _batches(problem: Problem) -> int:
 
 def _plan(problem: Problem, monitor: Monitor, number: int, lengths: Floats) -> Plan:
     # Threads make the answer vary from run to run, so they must be asked for.
-    threads = usable_threads(monitor.settings) if monitor.settings.threads else 1
+    threads = usable_threads(monitor.settings.threads or 1)
     return Plan(problem.regulariser, lengths, 1.0, (monitor.settings.seed, number), threads)
 
 

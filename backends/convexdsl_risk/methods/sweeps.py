@@ -144,15 +144,11 @@ class ColumnQuadratic(Quadratic):
             return _dense_dot(length, entries, slopes)
         self.visits += length
         rows = cython.address(self._rows[0]) + start
-        even: cython.double = 0
-        odd: cython.double = 0
+        total: cython.double = 0
         k: cython.Py_ssize_t
-        for k in range(1, length, 2):
-            even += entries[k - 1] * slopes[rows[k - 1]]
-            odd += entries[k] * slopes[rows[k]]
-        if length & 1:
-            even += entries[length - 1] * slopes[rows[length - 1]]
-        return even + odd
+        for k in range(length):
+            total += entries[k] * slopes[rows[k]]
+        return total
 
     @cython.cfunc
     @cython.exceptval(check=False)
