@@ -36,7 +36,21 @@ def owners(lengths: Lengths) -> Indices:
 
 def ranges(firsts: Indices, lengths: Lengths) -> Indices:
     """The runs firsts[g], firsts[g] + 1, ... of the given lengths, end to end."""
-    return np.arange(lengths.sum()) + (firsts - starts(lengths)).repeat(lengths)
+    counts: Counts = _contiguous(lengths, np.longlong)
+    heads: Counts = _contiguous(firsts, np.longlong)
+    if heads.shape[0] != counts.shape[0]:
+        raise ValueError("there must be one first entry for each run")
+    result = _empty(lengths.sum(), np.int64)
+    _require_cover(counts, len(result))
+    out: cython.longlong[::1] = result
+    place: Size = 0
+    g: Size
+    k: Size
+    for g in range(counts.shape[0]):
+        for k in range(counts[g]):
+            out[place + k] = heads[g] + k
+        place += counts[g]
+    return result
 
 
 def totals(entries: Floats, lengths: Lengths) -> Floats:
@@ -156,7 +170,11 @@ def _interleave(
     g: Size
     k: Size
     for g in range(counts.shape[0]):
-        if to_rows:
+        if counts[g] == 1 and to_rows:
+            row[0], row[1] = head[g], entry[0]
+        elif counts[g] == 1:
+            head[g], entry[0] = row[0], row[1]
+        elif to_rows:
             row[0] = head[g]
             for k in range(counts[g]):
                 row[k + 1] = entry[k]

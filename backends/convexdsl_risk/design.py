@@ -90,6 +90,8 @@ class Design:
         start: cython.int = self.starts[i]
         length: cython.int = self.ends[i] - start
         entries = cython.cast(cython.p_double, cython.address(self.entries[0])) + start
+        if length == 1:
+            return entries[0] * w[self.columns[start]]
         first: cython.int = self._run_from(start, length)
         if first >= 0:
             count: cython.int = length

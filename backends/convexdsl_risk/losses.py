@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from convexdsl import ragged
-from convexdsl.atoms.calculus import Curved, Ramp, Sloped
+from convexdsl.atoms.calculus import Curved, Ramp, Sloped, is_curved
 from convexdsl.atoms.epigraph import VectorEpigraph
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices, Lengths
@@ -111,7 +111,7 @@ class AtomLoss:
 
     @property
     def smooth(self) -> bool:
-        return isinstance(self.batch, Curved)
+        return is_curved(self.batch)
 
     @cached_property
     def floored(self) -> bool:

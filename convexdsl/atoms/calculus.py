@@ -5,7 +5,7 @@ A batch takes part by having the methods of one of these protocols.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
@@ -48,19 +48,29 @@ class Ramp:
         return np.minimum(np.maximum(z * self.stiffness, self.lower), self.upper)
 
 
-@runtime_checkable
 class Ramped(Protocol):
     def ramp(self) -> Ramp:
         """The terms that sum to f."""
 
 
-@runtime_checkable
 class Sloped(Protocol):
     def gradient(self, z: Floats) -> Floats:
         """A subgradient of each member."""
 
 
-@runtime_checkable
 class Curved(Sloped, Protocol):
     def curvature(self, z: Floats) -> tuple[Floats, Floats | None]:
         """d and v, where each member's Hessian is diag(d) - vv'. None stands for v = 0."""
+
+
+# isinstance on a protocol takes hundreds of times as long as these.
+def is_ramped(batch: object) -> TypeGuard[Ramped]:
+    return hasattr(batch, "ramp")
+
+
+def is_sloped(batch: object) -> TypeGuard[Sloped]:
+    return hasattr(batch, "gradient")
+
+
+def is_curved(batch: object) -> TypeGuard[Curved]:
+    return hasattr(batch, "curvature")

@@ -1,6 +1,7 @@
 # cython: infer_types=True
 """The test of a point and its multipliers. docs/status.md gives the rule in words."""
 
+from functools import partial
 from typing import Any
 
 import cython
@@ -10,8 +11,9 @@ from cython.cimports.libc.math import INFINITY, fabs, isfinite, isnan
 from convexdsl.checking.cancellation import unearned_terms
 from convexdsl.checking.duals import admissible
 from convexdsl.checking.findings import NO_REMAINDER, Assessment, Feasibility, Remainder
-from convexdsl.checking.products import product, products
+from convexdsl.checking.products import product, transposed_product
 from convexdsl.checking.sums import dot, priced_limits
+from convexdsl.cores import together
 from convexdsl.program import Floats, Program
 
 Vector: Any = cython.typedef(cython.double[::1])
@@ -29,13 +31,14 @@ _GAP_FLOOR = cython.declare(cython.double, 0.01)
 _NOTICEABLE, _ROUNDING = 1e-4, 1e-13
 
 _MANY_ENTRIES, _SPACING = 100_000, 32
+_VISITS_A_ROW = 10  # what its loops cost, in entries of the matrix
 
 _empty = np.empty
 
 
 def feasibility(program: Program, x: Floats, tol: float) -> Feasibility:
     point: _Point = _Point(program, x)
-    return point.feasibility(product(program.matrix, point.x), tol)
+    return point.feasibility(tol)
 
 
 def assess_quickly(
@@ -66,49 +69,33 @@ def assess(
     """
     point: _Point = _Point(program, x)
     x = point.x
-    tangent: _Tangent = _Tangent(program, x if anchor is None else anchor, rest.largest_cost)
-    if tangent.largest_cost == 0 or not _is_finite(y):
-        y, z = np.zeros_like(y), None
-    bound: cython.double
-    y, bound, _ = admissible(program, y)
-    by_row, by_column = products(program.matrix, x, y, spacing)
-    primal = point.feasibility(by_row, tol)
-    tangent.reduce_costs(by_column, rest, tol)
-    residuals, allowances = by_column[0], by_column[1]
-    wanted = residuals if z is None else np.where(np.isnan(z), residuals, z)
-    z, bounds = priced_limits(wanted, program.lower, program.upper)
-    dual = _subtract_prices(residuals, allowances, z, bounds, x, tangent.at)
-    if (
-        program.linear_rows
-        and dual.excess <= 1
-        and dual.largest > _NOTICEABLE * tangent.largest_cost
-    ):
-        allowances -= max(tol - _ROUNDING, 0) * unearned_terms(program, x, y)
-        dual.excess = worst_ratio(residuals, np.maximum(allowances, 0, out=allowances))
+    dual: _Dual = _Dual(program, x, x if anchor is None else anchor, rest)
+    sides = partial(dual.test, y, z, tol, spacing), partial(point.feasibility, tol)
+    primal = together(sides, 2 * (len(program.matrix.data) + _VISITS_A_ROW * program.rows))[1]
 
-    own_form: cython.double = tangent.half_form
+    own_form: cython.double = dual.half_form
     if anchor is not None:
         own_form = dot(x, product(program.quadratic, x)[0])[0] / 2
     objective: cython.double = own_form + dot(program.cost, x)[0] + program.constant
-    dual_objective: cython.double = bound + dot(z, bounds)[0] - tangent.half_form + program.constant
+    dual_objective: cython.double = dual.bound - dual.half_form + program.constant
     objective, dual_objective = objective + rest.objective, dual_objective + rest.dual_objective
     gap = fabs(objective - dual_objective)
-    hidden: cython.double = dual.hidden + dot(y, primal.violations)[1] + rest.hidden
-    objective_size = fabs(objective) + _GAP_FLOOR * min(1.0, tangent.largest_cost)
+    hidden: cython.double = dual.errors.hidden + dot(dual.y, primal.violations)[1] + rest.hidden
+    objective_size = fabs(objective) + _GAP_FLOOR * min(1.0, dual.largest_cost)
     return Assessment(
         x=x,
-        y=y,
-        z=z,
+        y=dual.y,
+        z=dual.z,
         objective=objective,
         dual_objective=dual_objective,
         relative_gap=_ratio(gap, objective_size),
         primal_residual=_larger(primal.largest_violation, rest.primal_residual),
-        dual_residual=_larger(dual.largest, rest.dual_residual),
+        dual_residual=_larger(dual.errors.largest, rest.dual_residual),
         primal_excess=_larger(primal.excess, rest.primal_excess),
-        dual_excess=_larger(dual.excess, rest.dual_excess),
+        dual_excess=_larger(dual.errors.excess, rest.dual_excess),
         gap_excess=_ratio(gap + hidden, tol * objective_size),
-        residuals=residuals,
-        dual_allowances=allowances,
+        residuals=dual.residuals,
+        dual_allowances=dual.allowances,
         gap_allowance=tol * objective_size,
         hidden=hidden,
     )
@@ -129,7 +116,6 @@ class _Point:
 
     program: Any
     x: Any
-    table: Table  # each row's value, terms and largest coefficient
     largest_constant: cython.double  # of those met so far, and at least 1
     is_sound: cython.bint  # finite, and with no limits that cross
 
@@ -150,11 +136,12 @@ class _Point:
         self.largest_constant = constant
         self.is_sound = isfinite(total) and not crossed
 
-    def feasibility(self, by_row: Any, tol: float) -> Any:
+    def feasibility(self, tol: float) -> Any:
         """Turns the rows' values and terms into their violations and allowances."""
+        by_row = product(self.program.matrix, self.x)
         violations, allowances = by_row[0], by_row[1]
-        self.table = by_row
-        self._compare_with_limits(self.table)
+        table: Table = by_row
+        self._compare_with_limits(table)
         if not self.is_sound:
             violations[:], allowances[:] = np.inf, 0
             return Feasibility(self.x, violations, allowances, np.inf, violations.max(initial=0))
@@ -162,7 +149,7 @@ class _Point:
             with np.errstate(all="ignore"):
                 for batch, rows in self.program.blocks():
                     _compare_with_set(by_row, rows.start, rows.stop, batch.repair(violations[rows]))
-        found = _allow(self.table, self.largest_constant, tol)
+        found = _allow(table, self.largest_constant, tol)
         return Feasibility(self.x, violations, allowances, found.excess, found.largest)
 
     @cython.cfunc
@@ -217,27 +204,59 @@ def _allow(table: Table, largest_constant: float, tol: float) -> Errors:
 
 @cython.final
 @cython.cclass
-class _Tangent:
-    """The objective's slope at a point."""
+class _Dual:
+    """Multipliers, against the objective's slope at a point."""
 
+    program: Any
+    x: Any
     at: Any
+    rest: Any
     cost: Given
     curvature: Table  # Px, its terms and each row's largest coefficient, unless P is zero
     is_curved: cython.bint
     half_form: cython.double
     largest_cost: cython.double
+    y: Any
+    z: Any
+    bound: cython.double  # the infimum of y'Ax + z'x
+    residuals: Any
+    allowances: Any
+    errors: Errors
 
-    def __init__(self, program: Program, at: Floats, largest_cost: float) -> None:
-        self.at, self.cost = at, program.cost
+    def __init__(self, program: Program, x: Floats, at: Floats, rest: Remainder) -> None:
+        self.program, self.x, self.at, self.rest, self.cost = program, x, at, rest, program.cost
         self.is_curved = len(program.quadratic.data) > 0
         if len(at) != self.cost.shape[0]:
             raise ValueError("the point does not fit the program")
+
+    def test(self, y: Floats, z: Floats | None, tol: float, spacing: int) -> None:
+        program = self.program
+        self._read_objective()
+        if self.largest_cost == 0 or not _is_finite(y):
+            y, z = np.zeros_like(y), None
+        self.y, self.bound, _ = admissible(program, y)
+        by_column = transposed_product(program.matrix, self.y, spacing)
+        self._reduce_costs(by_column, self.rest, tol)
+        self.residuals, self.allowances = residuals, allowances = by_column[0], by_column[1]
+        wanted = residuals if z is None else np.where(np.isnan(z), residuals, z)
+        self.z, bounds = priced_limits(wanted, program.lower, program.upper)
+        self.errors = _subtract_prices(residuals, allowances, self.z, bounds, self.x, self.at)
+        self.bound += dot(self.z, bounds)[0]
+        is_noticeable: cython.bint = self.errors.largest > _NOTICEABLE * self.largest_cost
+        if is_noticeable and self.errors.excess <= 1 and program.linear_rows:
+            allowances -= max(tol - _ROUNDING, 0) * unearned_terms(program, self.x, self.y)
+            self.errors.excess = worst_ratio(residuals, np.maximum(allowances, 0, out=allowances))
+
+    @cython.cfunc
+    def _read_objective(self) -> cython.void:
         if self.is_curved:
-            by_row = product(program.quadratic, at)
-            self.curvature, self.half_form = by_row, dot(at, by_row[0])[0] / 2
+            by_row = product(self.program.quadratic, self.at)
+            self.curvature, self.half_form = by_row, dot(self.at, by_row[0])[0] / 2
+        largest: cython.double = self.rest.largest_cost
         for j in range(self.cost.shape[0]):
-            largest_cost = max(self._cost_size(j), largest_cost)
-        self.largest_cost = largest_cost
+            if self._cost_size(j) > largest:
+                largest = self._cost_size(j)
+        self.largest_cost = largest
 
     @cython.cfunc
     @cython.inline
@@ -246,7 +265,7 @@ class _Tangent:
         return max(fabs(self.cost[j]), self.curvature[2, j] if self.is_curved else 0)
 
     @cython.cfunc
-    def reduce_costs(self, by_column: Table, rest: Any, tol: float) -> cython.void:
+    def _reduce_costs(self, by_column: Table, rest: Any, tol: float) -> cython.void:
         """Turns A'y and its terms into Px + q - A'y and what may be left of that."""
         shared = len(rest.slope)
         if shared:

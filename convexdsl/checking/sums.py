@@ -11,22 +11,30 @@ from convexdsl.program import Floats
 
 Vector: Any = cython.typedef(cython.double[::1])
 Given: Any = cython.typedef(cython.const[cython.double][:])
+Size: Any = cython.typedef(cython.Py_ssize_t)
 
 _empty = np.empty
 
 
 def dot(a: Given, b: Given) -> tuple[float, float]:
-    """a'b, with what each addition rounds away added back, and |a|'|b|."""
+    """a'b and |a|'|b|. Terms join the sum in fours, and what that rounds away is added back."""
     if a.shape[0] != b.shape[0]:
         raise ValueError("the vectors differ in length")
     total, lost, size = 0.0, 0.0, 0.0
-    for i in range(a.shape[0]):
+    i: Size = 0
+    while i < a.shape[0]:
         term = a[i] * b[i]
+        size += fabs(term)
+        i += 1
+        if i + 3 <= a.shape[0]:
+            second, third, fourth = a[i] * b[i], a[i + 1] * b[i + 1], a[i + 2] * b[i + 2]
+            term = (term + second) + (third + fourth)
+            size += fabs(second) + (fabs(third) + fabs(fourth))
+            i += 3
         after = total + term
         taken = after - total
         lost += (total - (after - taken)) + (term - taken)
         total = after
-        size += fabs(term)
     return (total + lost if isfinite(lost) else total), size
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from convexdsl import ragged
 from convexdsl.atoms.atom import Mask
-from convexdsl.atoms.calculus import Ramped, Sloped
+from convexdsl.atoms.calculus import is_ramped, is_sloped
 from convexdsl.atoms.epigraph import VectorEpigraph
 from convexdsl.backend import Unsupported
 from convexdsl.program import Program
@@ -67,7 +67,7 @@ def require_losses(program: Program) -> None:
     if program.integer is not None:
         raise Unsupported("it has integer variables")
     for batch in program.sets:
-        if not isinstance(batch, Ramped | Sloped):
+        if not (is_ramped(batch) or is_sloped(batch)):
             raise Unsupported(f"it has a term that is no loss or penalty ({type(batch).__name__})")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexdsl.atoms.atom import Mask
-from convexdsl.atoms.calculus import Ramp, Ramped
+from convexdsl.atoms.calculus import Ramp, is_ramped
 from convexdsl.atoms.piecewise import Max
 from convexdsl.backend import Unsupported
 from convexdsl.program import Floats
@@ -76,9 +76,11 @@ def ramp_terms(
     terms, pairs, others = [], [], []
     for members in batches:
         batch = members.batch
-        if isinstance(batch, Ramped):
+        if is_ramped(batch):
             count, owners = len(members.z_rows), members.t_columns
-            owners = np.broadcast_to(owners if len(owners) == 1 else batch.spread(owners), count)
+            owners = np.broadcast_to(
+                owners if len(owners) == 1 else members.batch.spread(owners), count
+            )
             terms.append(Terms(members.z_rows, owners, np.broadcast_to(0.0, count), batch.ramp()))
         elif isinstance(batch, Max) and (found := _as_pairs(rows, members)):
             terms.append(found[0])
