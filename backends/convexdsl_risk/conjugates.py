@@ -6,6 +6,7 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY, copysign, fabs
 
+Vector: Any = cython.typedef(cython.double[::1])
 Given: Any = cython.typedef(cython.const[cython.double][::1])
 Table: Any = cython.typedef(cython.double[:, ::1])
 
@@ -89,3 +90,32 @@ def overshoot(regulariser: Any, slope: Given, skipped: Given) -> float:
         elif slope[j] < worst * least < 0:
             worst = slope[j] / least
     return worst
+
+
+def respond(
+    regulariser: Any, pulled: Given, effect: Given, length: cython.double, w: Vector
+) -> tuple[float, float]:
+    """Writes the w that minimises (pulled + length·effect)'w + penalty(w), for no groups.
+
+    A column with no ridge gets zero. Returns effect'w, and how fast that falls with the length.
+    """
+    linear: Given = regulariser.penalty.linear
+    ridge: Given = regulariser.penalty.ridge
+    l1: Given = regulariser.penalty.l1
+    lower: Given = regulariser.lower
+    upper: Given = regulariser.upper
+    boxed: cython.bint = regulariser.boxed
+    assert pulled.shape[0] == effect.shape[0] == w.shape[0] == l1.shape[0]
+    met: cython.double = 0
+    bend: cython.double = 0
+    j: cython.Py_ssize_t
+    for j in range(w.shape[0]):
+        rate: cython.double = effect[j]
+        slope: cython.double = -(pulled[j] + length * rate + linear[j])
+        give: cython.double = 1 / ridge[j] if ridge[j] > 0 else 0.0
+        free: cython.double = give * (slope - min(max(slope, -l1[j]), l1[j]))
+        best: cython.double = min(max(free, lower[j]), upper[j]) if boxed else free
+        w[j] = best
+        met += rate * best
+        bend += rate * rate * give * ((best == free) & (free != 0))
+    return met, bend

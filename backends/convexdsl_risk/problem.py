@@ -1,6 +1,7 @@
 """minimise R(w) + ½ w'Pw + penalty(w) + constant over a simple set, and its duality gap."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,7 +9,8 @@ from scipy.sparse import csr_array
 from convexdsl.program import Floats
 from convexdsl_risk.conjugates import Sums
 from convexdsl_risk.regulariser import Regulariser, Split
-from convexdsl_risk.risk import Evaluation, Risk
+from convexdsl_risk.risk import Evaluation, LocalRisk, Risk
+from convexdsl_risk.scales import Scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,11 @@ class Problem:
     @property
     def width(self) -> int:
         return len(self.regulariser.lower)
+
+    @cached_property
+    def scales(self) -> Scales:
+        assert isinstance(self.risk, LocalRisk)
+        return Scales(self.risk, self.regulariser.penalty.ridge)
 
     def form_gradient(self, w: Floats) -> Floats:
         """Pw."""

@@ -8,6 +8,7 @@ from convexdsl.backend import Unsupported
 from convexdsl_risk.methods import (
     bundle,
     dual_cd,
+    dual_gradients,
     gradient,
     multipliers,
     newton,
@@ -79,7 +80,11 @@ def _not_by_coordinates(problem: Problem) -> str:
 
 def _coordinate_descent(problem: Problem, start: Start, monitor: Monitor) -> None:
     smooth, by_dual = problem.risk.traits.smooth, _is_for_dual(problem)
-    later = dual_cd.solve(problem, start, monitor) if by_dual else start
+    later: Start | None = start
+    if by_dual:
+        later = dual_cd.solve(problem, start, monitor)
+    elif dual_gradients.suits(problem, start):
+        later = dual_gradients.solve(problem, start, monitor)
     if later is not None:
         finish = newton if smooth and by_dual else proximal_newton if smooth else multipliers
         finish.solve(problem, later, monitor)

@@ -1,12 +1,13 @@
 """Dual coordinate descent, for a ridge: on the hinge, and on other losses of one margin each."""
 
-from math import inf, log
+from math import inf
 
 import numpy as np
 
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.program import Floats
 from convexdsl_risk.methods.dual_sweeps import PRESSING, DualSweeper
+from convexdsl_risk.methods.rates import passes_left
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
 from convexdsl_risk.risk import Evaluation, LocalRisk
@@ -16,7 +17,6 @@ _MOST_FREE = 2  # columns with no ridge
 _MOST_STIFFNESS = 100  # for a thin problem with a kink
 _LEAST_PASSES, _NEWTON_STEPS = 6, 6  # that a smooth problem takes, by this method and by Newton's
 _ROW_VISITS = 30  # what a row costs beside its entries
-_SAMPLE = 1000  # rows
 
 # How it goes.
 _GAP_REDUCTION = 0.003  # among the active rows, before all are looked at again
@@ -24,7 +24,6 @@ _PASSES_A_ROUND = 20
 _LEAST_VISITS, _MOST_VISITS = 1e6, 1e8  # of entries in a round
 _LEAST_ACTIVE = 0.05  # of the rows
 _HELD_STIFFNESS = 1.5
-_FREE_SHARE = 0.02  # of a margin's response, that the columns with no ridge give
 _REACH = 0.2  # of the centre's move, that a margin is taken to feel
 
 # When it hands over.
@@ -46,7 +45,7 @@ def suits(problem: Problem) -> bool:
         return False
     if not _is_thin(risk):
         return True
-    stiffness = _Scales(problem, risk).stiffness
+    stiffness = problem.scales.stiffness
     if not risk.traits.smooth:
         return stiffness <= _MOST_STIFFNESS
     each = 2 * risk.columns.pass_cost + _ROW_VISITS * risk.design.height
@@ -77,7 +76,7 @@ class _Ascent:
         # With a kink, a weak ridge and many more rows than columns, the slopes would creep.
         creeps = _is_thin(risk) and not risk.traits.smooth
         if creeps or not problem.regulariser.penalty.ridge.all():
-            scales = _Scales(problem, risk)
+            scales = problem.scales
             proximity = scales.proximities(_HELD_STIFFNESS if creeps else inf)
             self._sizes = np.sqrt(scales.squares[proximity > 0])
         start_at = start.w, np.clip(slopes, *risk.slope_limits)
@@ -123,25 +122,16 @@ class _Ascent:
             sweeper.set_rows(ramp, risk.offset + shift)
             gaps.append(sweeper.sweep(np.arange(len(margins), dtype=np.int32), 0, 0, self._sizes))
             margins, count = sweeper.products + risk.offset, len(gaps)
-            left = _passes_left(gaps[count // 2 :], monitor.wanted_gap)
+            left = passes_left(gaps[count // 2 :], monitor.wanted_gap)
             is_slow = count >= least and count + left > most
             is_slow |= not np.isfinite(gaps[-1])
-            is_near = _passes_left(gaps[-2:], monitor.wanted_gap) <= 1
+            is_near = passes_left(gaps[-2:], monitor.wanted_gap) <= 1
             if is_near or is_slow or count % _PASSES_A_ROUND == 0 or monitor.must_stop():
                 if self.report():
                     return None
                 if is_slow:
                     gained = monitor.latest.objective < first.objective
                     return Start(monitor.latest.at.w) if gained else start
-
-
-def _passes_left(gaps: list[float], goal: float) -> float:
-    """At the mean rate of these."""
-    if gaps[-1] <= goal:
-        return 0.0
-    if not gaps[0] > gaps[-1] > goal > 0:
-        return inf
-    return (len(gaps) - 1) * log(gaps[-1] / goal) / log(gaps[0] / gaps[-1])
 
 
 def _active(ramp: Ramp, margins: Floats, slopes: Floats) -> tuple[np.ndarray, float]:
@@ -155,26 +145,3 @@ def _active(ramp: Ramp, margins: Floats, slopes: Floats) -> tuple[np.ndarray, fl
     if np.count_nonzero(sizes <= worst) <= rank:
         worst = np.partition(sizes, rank)[rank]
     return np.flatnonzero((sizes <= worst) | can_move).astype(np.int32), worst
-
-
-class _Scales:
-    """How far a row's slope moves its margin, judged from a sample of the rows."""
-
-    def __init__(self, problem: Problem, risk: LocalRisk) -> None:
-        self._ridge = ridge = problem.regulariser.penalty.ridge
-        height, margin = risk.design.height, risk.typical_margin
-        rows = np.arange(0, height, 1 + height // _SAMPLE)
-        sample, loss = risk.design.select(rows), risk.losses[0].select(rows)
-        self.squares = sample.column_squares(np.full(len(rows), 1 / len(rows)))
-        margins = np.full(len(rows), margin)
-        self._unit = margin / float(np.abs(loss.slopes(margins) - loss.slopes(-margins)).mean())
-        # How many typical margins that is, over a typical range of the slope.
-        self.stiffness = float((self.squares / ridge).sum(where=ridge > 0)) / self._unit
-
-    def proximities(self, most_stiffness: float) -> Floats:
-        """These limit the stiffness, and leave the columns with no ridge a small part of it."""
-        stiffness, free = min(self.stiffness, most_stiffness), self._ridge == 0
-        result = self._ridge * (self.stiffness / stiffness - 1 if stiffness else 0)
-        own, response = self.squares[free], _FREE_SHARE * max(stiffness, 1) * self._unit
-        result[free] = np.where(own > 0, own, 1) * len(own) / response
-        return result
