@@ -71,7 +71,7 @@ def assess(
     x = point.x
     dual: _Dual = _Dual(program, x, x if anchor is None else anchor, rest)
     sides = partial(dual.test, y, z, tol, spacing), partial(point.feasibility, tol)
-    primal = together(sides, 2 * (len(program.matrix.data) + _VISITS_A_ROW * program.rows))[1]
+    primal: Any = together(sides, 2 * (len(program.matrix.data) + _VISITS_A_ROW * program.rows))[1]
 
     own_form: cython.double = dual.half_form
     if anchor is not None:

@@ -19,8 +19,9 @@ from convexdsl_risk.risk import Evaluation, LocalRisk
 
 _MOST_FREE = 2  # columns with no ridge
 _LEAST_WANTED = 0.25  # of the columns
-_MOST_STIFFNESS = 1000
-_LEAST_STEPS, _MOST_STEPS = 8, 80  # that it tries before it hands over
+# It gains where the model has more non-zeros than rows. The first step finds about this share.
+_FIRST_SHARE = 0.25
+_LEAST_STEPS, _MOST_STEPS = 20, 120  # that it tries before it hands over
 _STEPS_A_REPORT = 10
 _MOST_TRIALS, _NEAR_ENOUGH = 20, 0.03  # of a step's length
 
@@ -37,18 +38,22 @@ def suits(problem: Problem, start: Start) -> bool:
     part = regulariser.restrict(free)
     if part.boxed or part.penalty.has_kinks or part.penalty.linear.any():
         return False
+    if start.slopes is not None:
+        return bool(np.count_nonzero(start.w) >= risk.design.height)
     w = np.zeros(problem.width)
     respond(regulariser, risk.evaluate(start.w).gradient, w, 0, w)
-    is_crowded = np.count_nonzero(w != 0) >= _LEAST_WANTED * problem.width
-    return bool(is_crowded and problem.scales.stiffness <= _MOST_STIFFNESS)
+    return bool(np.count_nonzero(w != 0) >= _LEAST_WANTED * problem.width)
 
 
 def solve(problem: Problem, start: Start, monitor: Monitor) -> Start | None:
     """If it is slow, it returns a start for coordinate descent."""
     dual, gaps = _Dual(problem, start), []
+    if start.slopes is None:
+        dual.step()
+        if np.count_nonzero(dual.w != 0) < _FIRST_SHARE * problem.risk.traits.examples:
+            return start
     if monitor.report(dual.evaluation()):
         return None
-    first = monitor.latest
     while True:
         dual.step()
         gaps.append(dual.gap)
@@ -60,7 +65,8 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> Start | None:
             if monitor.report(dual.evaluation()):
                 return None
             if is_slow:
-                return Start(dual.w) if monitor.latest.objective < first.objective else start
+                first = problem.objective(problem.risk.evaluate(start.w))
+                return Start(dual.w) if monitor.latest.objective < first else start
 
 
 class _Dual:
@@ -81,12 +87,7 @@ class _Dual:
                 self._slopes -= self._ramp.stiffness * (self._columns @ self._fitted(start.slopes))
         self._pulled = risk.design.pull(self._slopes)
         self._direction, self._effect = np.zeros(len(self._slopes)), np.zeros(problem.width)
-        self._ascent, self._last_ascent, self._last_gap, self._length = (
-            self._direction,
-            None,
-            inf,
-            0,
-        )
+        self._last_ascent, self._last_gap, self._length = self._direction, inf, 0.0
         w = np.empty(problem.width)
         respond(self._regulariser, self._pulled, self._effect, 0, w)
         self._settle(risk.recalled(w))
@@ -97,9 +98,8 @@ class _Dual:
 
     def step(self) -> None:
         """Along Polak and Ribière's direction d. Its effect A'd comes from the risk's gradient."""
-        residual, memory = self._ramp.softness * self._ascent, 0.0
-        if self._last_ascent is not None:
-            memory = max(residual @ (self._ascent - self._last_ascent) / (2 * self._last_gap), 0)
+        residual = self._ramp.softness * self._ascent
+        memory = max(residual @ (self._ascent - self._last_ascent) / (2 * self._last_gap), 0)
         self._direction = self._ascent + memory * self._direction
         self._effect *= memory
         self._effect += self._risk.evaluate(self.w).gradient
@@ -135,7 +135,8 @@ class _Dual:
             w, values = w.copy(), -self._fitted(self._ramp.stiffness * margins)
             w[self._free], margins = values, margins + self._columns @ values
             self._risk.remember(w, margins)
-        self.w, self._ascent = w, self._ramp.stiffness * margins - self._slopes
+        self.w = w
+        self._ascent: Floats = self._ramp.stiffness * margins - self._slopes
         self.gap = float(self._ascent @ (self._ramp.softness * self._ascent)) / 2
 
     def _fitted(self, slopes: Floats) -> Floats:

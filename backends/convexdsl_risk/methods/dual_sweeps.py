@@ -212,18 +212,20 @@ class DualSweeper:
         softness: cython.double = self._softness[i]
         least: cython.double = self._least[i]
         greatest: cython.double = self._greatest[i]
-        self.products[i] = self._product(i)
-        ascent: cython.double = self.products[i] + self._offset[i] - softness * u
-        if u == (greatest if ascent > 0 else least) or ascent == 0:
+        product: cython.double = self._product(i)
+        ascent: cython.double = product + (self._offset[i] - softness * u)
+        # A branch on the ascent's sign would be a coin's toss, and known only after the product.
+        if max(ascent * (greatest != u), -ascent * (least != u)) <= 0:
+            self.products[i] = product
             return -1.0 if fabs(ascent) > threshold else 0.0
         self._worst = max(self._worst, fabs(ascent))
         self._squares, self._moves = self._squares + ascent * ascent, self._moves + 1
         response: cython.double = self._response(i)
-        step: cython.double = self._relaxation * ascent / (softness + response)
-        self.slopes[i] = min(max(u + step, least), greatest)
-        change: cython.double = self.slopes[i] - u
+        give: cython.double = self._relaxation / (softness + response)
+        new: cython.double = min(max(u + give * ascent, least), greatest)
+        change: cython.double = new - u
         self._move(i, change)
-        self.products[i] -= change * response
+        self.slopes[i], self.products[i] = new, product - change * response
         self._gain += change * ascent
         change = min(max(u + ascent / softness, least), greatest) - u
         return change * (ascent - softness * change / 2)
@@ -289,9 +291,10 @@ class DualSweeper:
         w[columns[0]] -= change * entries[0] * self._give[columns[0]]
         if self._dense:
             count: cython.int = last - 1
+            scale: cython.double = step
             one: cython.int = 1
             inner, stride = cython.cast(cython.p_double, entries + 1), cython.address(one)
-            daxpy(cython.address(count), cython.address(step), inner, stride, w + 1, stride)
+            daxpy(cython.address(count), cython.address(scale), inner, stride, w + 1, stride)
         else:
             for k in range(1, last):
                 w[columns[k]] += step * entries[k]
