@@ -99,7 +99,7 @@ class _Dual:
     def step(self) -> None:
         """Along Polak and Ribière's direction d. Its effect A'd comes from the risk's gradient."""
         residual = self._ramp.softness * self._ascent
-        memory = max(residual @ (self._ascent - self._last_ascent) / (2 * self._last_gap), 0)
+        memory = max(float(residual @ (self._ascent - self._last_ascent)) / (2 * self._last_gap), 0)
         self._direction = self._ascent + memory * self._direction
         self._effect *= memory
         self._effect += self._risk.evaluate(self.w).gradient
