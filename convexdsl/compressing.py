@@ -266,15 +266,21 @@ def times_transposed(matrix: "csr_array", vector: GivenVector) -> Floats:
     return result
 
 
-def column_counts(matrix: "csr_array") -> NDArray[np.int32]:
+def column_counts(matrix: "csr_array", first: Size = 0) -> NDArray[np.int32]:
+    """Of a canonical matrix. The columns before the first are not read, and get zero."""
     result = np.zeros(matrix.shape[1], np.int32)
     counts: Indices = result
+    starts: GivenNarrow = matrix.indptr
     columns: GivenNarrow = matrix.indices
+    i: Size
     k: Size
-    for k in range(len(columns)):
-        if not 0 <= columns[k] < len(counts):
-            raise ValueError("a column is outside the matrix")
-        counts[columns[k]] += 1
+    for i in range(len(starts) - 1):
+        for k in range(starts[i + 1] - 1, starts[i] - 1, -1):
+            if not 0 <= columns[k] < len(counts):
+                raise ValueError("a column is outside the matrix")
+            if columns[k] < first:
+                break
+            counts[columns[k]] += 1
     return result
 
 

@@ -12,12 +12,13 @@ from convexdsl.cores import threads_for, together
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
 from convexdsl_risk.design import DENSE_VISIT, Band, Design, is_dense
-from convexdsl_risk.gathering import Gatherer, mirrored, principal
+from convexdsl_risk.gathering import Gatherer
+from convexdsl_risk.squares import mirrored, moved
 
 # BLAS multiplies this many times faster than a loop over stored entries does.
 _BLAS_SPEEDUP = 20
 _BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 16, 256  # the least that are made dense at a time
-_SPARE = 1.5  # of the entries that a store is made for
+_SPARE, _MOST_SPARE = 0.5, 0.12  # of the entries that a store is made for, and of all
 
 
 class ColumnStore:
@@ -45,7 +46,8 @@ class ColumnStore:
         counts = self.counts[columns]
         needed = counts.sum(where=self._starts[columns] < 0) if self._used else counts.sum()
         if not self._used or self._used + needed >= len(self._entries):
-            self._allot(min(int(_SPARE * counts.sum()), self.design.nnz) + 1)
+            spare = min(_SPARE * counts.sum(), _MOST_SPARE * self.design.nnz)
+            self._allot(min(int(counts.sum() + spare), self.design.nnz) + 1)
         is_new = self._starts[columns] < 0
         if is_new.any():
             new, ends = columns[is_new], self._used + np.cumsum(counts[is_new])
@@ -133,9 +135,10 @@ class Columns:
         return mirrored(upper.T)
 
     def gram_from(self, weights: Floats, known_columns: Indices, known: Floats) -> Floats:
-        """The same, given that of some other columns."""
+        """The same, given that of some other columns, which it may overwrite."""
         places = np.minimum(np.searchsorted(known_columns, self.kept), len(known_columns) - 1)
-        new = np.flatnonzero(known_columns[places] != self.kept)
+        is_known = known_columns[places] == self.kept
+        new = np.flatnonzero(~is_known)
         if 2 * len(new) > len(places):
             return self.gram(weights)
         if self._suits_blas:
@@ -144,7 +147,7 @@ class Columns:
                 lines += block[:, new].T @ block
         else:
             lines = self._summed(Gatherer.gram_lines, weights, new)
-        result = principal(known, places)
+        result = moved(known, places[is_known], is_known, len(places))
         result[new], result[:, new] = lines, lines.T
         return result
 

@@ -1,4 +1,4 @@
-"""Compiled passes that pick some columns out of a design's rows, or out of a square matrix."""
+"""Compiled passes that pick some columns out of a design's rows."""
 
 from typing import Any
 
@@ -245,29 +245,3 @@ class Gatherer:
         self._end = i
         for k in range(count):
             entries[k], places[k] = source[places[k]], place_of[columns[places[k]]]
-
-
-def mirrored(lower: cython.double[:, ::1]) -> Floats:
-    """Fills a square matrix's upper triangle from its lower one, in place."""
-    size: Size = min(lower.shape[0], lower.shape[1])
-    first: Size = 0
-    i: Size
-    j: Size
-    while first < size:
-        for i in range(first + 1, size):
-            for j in range(first, min(first + _STRIP, i)):
-                lower[j, i] = lower[i, j]
-        first += _STRIP
-    return np.asarray(lower)
-
-
-def principal(square: cython.double[:, ::1], chosen: Any) -> Floats:
-    """These rows and columns."""
-    places: Indices = np.arange(min(square.shape[0], square.shape[1]), dtype=np.int32)[chosen]
-    result: cython.double[:, ::1] = np.empty((places.shape[0], places.shape[0]))
-    i: Size
-    j: Size
-    for i in range(places.shape[0]):
-        for j in range(places.shape[0]):
-            result[i, j] = square[places[i], places[j]]
-    return np.asarray(result)

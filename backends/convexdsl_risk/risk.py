@@ -153,7 +153,7 @@ class LocalRisk:
         return self._value[1]
 
     def slopes_of(self, z: Floats) -> Floats:
-        return _joined([loss.slopes(z[rows]) for loss, rows in self._parts()])
+        return joined([loss.slopes(z[rows]) for loss, rows in self._parts()])
 
     def admits(self, w: Floats) -> bool:
         z = self.margins(w)
@@ -171,7 +171,7 @@ class LocalRisk:
 
     def curvature_of(self, z: Floats, columns: Columns) -> Curvature:
         parts = [loss.curvature(z[rows]) for loss, rows in self._parts()]
-        weights, coupled = _joined([diagonal for diagonal, _ in parts]), None
+        weights, coupled = joined([diagonal for diagonal, _ in parts]), None
         if any(coupling is not None for _, coupling in parts):
             blocks = [csr_array((0, len(d))) if c is None else c for d, c in parts]
             coupled = design_of(block_diag(blocks, format="csr") @ columns.matrix)
@@ -224,5 +224,7 @@ class LocalRisk:
         return zip(self.losses, self.rows, strict=True)
 
 
-def _joined(parts: list[Floats]) -> Floats:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def joined(parts: list[np.ndarray]) -> np.ndarray:
+    """With no copy if only one has any entries."""
+    filled = [part for part in parts if len(part)]
+    return filled[0] if len(filled) == 1 else np.concatenate(parts)

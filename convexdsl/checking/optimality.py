@@ -116,6 +116,7 @@ class _Point:
 
     program: Any
     x: Any
+    room: Any  # for the rows' sums; another thread could not reuse what this one has freed
     largest_constant: cython.double  # of those met so far, and at least 1
     is_sound: cython.bint  # finite, and with no limits that cross
 
@@ -125,6 +126,7 @@ class _Point:
         if not x.shape[0] == lower.shape[0] == upper.shape[0]:
             raise ValueError("the point does not fit the program")
         self.program, self.x = program, _empty(x.shape[0])
+        self.room = _empty((3, len(program.matrix.indptr) - 1))
         values: Vector = self.x
         total, constant = 0.0, 1.0
         crossed: cython.bint = False
@@ -138,7 +140,7 @@ class _Point:
 
     def feasibility(self, tol: float) -> Any:
         """Turns the rows' values and terms into their violations and allowances."""
-        by_row = product(self.program.matrix, self.x)
+        by_row = product(self.program.matrix, self.x, self.room)
         violations, allowances = by_row[0], by_row[1]
         table: Table = by_row
         self._compare_with_limits(table)

@@ -23,13 +23,14 @@ _LONG = cython.declare(Size, 32)  # one that is worth testing for gaps
 _empty, _zeros, _contiguous = np.empty, np.zeros, np.ascontiguousarray
 
 
-def product(matrix: "csr_array", vector: Floats) -> Floats:
+def product(matrix: "csr_array", vector: Floats, room: Floats | None = None) -> Floats:
     """Three rows: Ax, |A||x|, and each row's largest coefficient."""
     x: Given = _fitting(vector, matrix.shape[1])
     starts: Indices = _contiguous(matrix.indptr)
     columns: Indices = _contiguous(matrix.indices)
     entries: Given = _contiguous(matrix.data)
-    result = _empty((3, starts.shape[0] - 1))
+    result = _empty((3, starts.shape[0] - 1)) if room is None else room
+    assert result.shape == (3, starts.shape[0] - 1)
     sums: Table = result
     i: Size
     k: Size

@@ -16,7 +16,7 @@ from convexdsl.checking.optimality import assess_quickly, feasibility
 from convexdsl.checking.outcome import Outcome, Status
 from convexdsl.checking.plans import Plan, check_plan, objective_floor
 from convexdsl.cores import using_threads
-from convexdsl.heap import in_huge_pages
+from convexdsl.heap import in_huge_pages, prefer_huge_pages
 from convexdsl.interruption import INTERRUPTED, OutOfTime, promptly
 from convexdsl.program import Floats, Program
 from convexdsl.settings import Settings
@@ -28,6 +28,7 @@ T = TypeVar("T")
 _NEAR = 1e4
 _SMALL = 10_000
 _WORTH_HUGE_PAGES = 5_000
+_PAST_SMALL_PAGES = 200_000  # compiling this much has touched those that a spacer would skip
 
 
 def judge(
@@ -44,6 +45,9 @@ def judge(
     try:
         if size >= getattr(backend, "long_calls_from", _SMALL):
             referee.shield(solve)
+        elif size >= _PAST_SMALL_PAGES:
+            prefer_huge_pages()
+            solve()
         elif size >= _WORTH_HUGE_PAGES:
             in_huge_pages(solve)
         else:

@@ -126,6 +126,8 @@ def bind(convex: Model, values: Values) -> Binding:
     with blaming(objective or Number(0.0)):
         lower, upper = layout.bounds
         program = expander.builder.program(lower, upper, layout.integers)
+    if not is_small(program):
+        layout.release()
     domain_rows, lets = tuple(expander.domain_rows), frozenset(expander.lets)
     return Binding(program, sense, values, layout, stated, domain_rows, lets)
 

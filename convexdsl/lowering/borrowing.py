@@ -17,6 +17,7 @@ from convexdsl.lowering.joins import Indices, require_entries
 from convexdsl.program import Floats
 
 _LARGE = 20_000  # entries, below which the bookkeeping costs more than the copies
+_SAMPLE = 100  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +51,19 @@ def borrowed(data: Value, variable: Affine, start: int) -> Borrowed | None:
     is_plain = variable.one_term_each and type(numbers) is np.ndarray
     if not is_plain or numbers.size < _LARGE or (variable.coefficients != 1).any():
         return None
-    if isinstance(data, Numbers) and 4 * np.count_nonzero(numbers) < numbers.size:
+    if isinstance(data, Numbers) and _is_mostly_zero(numbers[0]):
         return None
     peak = max(numbers.max(initial=0), -numbers.min(initial=0))
     if not np.isfinite(peak):
         raise ModelError("a variable is multiplied by an infinite number")
     matrix = data.operator() if isinstance(data, Sparse) else numbers[0]
     return Borrowed(matrix, float(peak), variable.columns.reshape(variable.shape[1:]), start)
+
+
+def _is_mostly_zero(matrix: Floats) -> bool:
+    """Judged from a sample of the rows."""
+    sample = matrix[:: 1 + len(matrix) // _SAMPLE]
+    return 4 * np.count_nonzero(sample) < sample.size
 
 
 def substituted(parts: Sequence[Triplets], products: Sequence[Borrowed]) -> list[Triplets]:

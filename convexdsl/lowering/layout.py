@@ -97,6 +97,12 @@ class Layout:
         vars(layout).pop("bounds", None)
         return layout
 
+    def release(self) -> None:
+        """Frees the arrays that lowering needed. They are made again if they are read."""
+        vars(self).pop("bounds", None)
+        for placed in self._in_order:
+            vars(placed).pop("value", None)
+
     def has_mirrored(self, terms: Affine) -> bool:
         """Whether any term is an entry of a symmetric variable."""
         ends = self._symmetric_ends

@@ -22,7 +22,6 @@ class Uses:
 
     def __init__(self, program: Program) -> None:
         self._program, matrix = program, program.matrix
-        self.counts = column_counts(matrix)
         rows = _t_rows(program)
         firsts = matrix.indptr[rows]
         is_single = (matrix.indptr[rows + 1] - firsts == 1) & (program.offset[rows] == 0)
@@ -37,7 +36,12 @@ class Uses:
         # The rows t whose column may be replaced, and the cost of those that no other row uses.
         self.fresh, self.lone_cost = np.zeros(program.rows, bool), np.zeros(program.rows)
         self.fresh[rows] = plain
-        self.lone_cost[rows] = program.cost[columns] * (plain & (self.counts[columns] == 1))
+        counts = column_counts(matrix, columns.min(initial=program.columns))[columns]
+        self.lone_cost[rows] = program.cost[columns] * (plain & (counts == 1))
+
+    @cached_property
+    def counts(self) -> Indices:
+        return column_counts(self._program.matrix)
 
     @cached_property
     def column(self) -> Indices:

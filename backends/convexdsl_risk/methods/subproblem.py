@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from convexdsl.program import Floats
-from convexdsl_risk.gathering import principal
 from convexdsl_risk.methods.sweeps import GramQuadratic, Sweeper
 from convexdsl_risk.regulariser import Regulariser
+from convexdsl_risk.squares import principal
 
 _MEMORY = 5
 _MOST_ROUNDS = 100

@@ -17,8 +17,7 @@ class Limits:
         single, empty = (rows.factor[:count] != 0) & on_model, rows.last[:count] < 0
         idle = empty & (program.row_lower <= 0) & (program.row_upper >= 0)
         idle |= np.isinf(program.row_lower) & np.isinf(program.row_upper)
-        self._rows = rows
-        self._read_box(np.flatnonzero(single), width)
+        self._read_box(rows, np.flatnonzero(single), width)
         self.general = general = np.flatnonzero(~single & ~idle)
         lower, upper = program.row_lower[general], program.row_upper[general]
         self.exact = bool((lower == upper).all() and on_model[general].all())
@@ -35,9 +34,9 @@ class Limits:
             self.limit = float(upper[0] if self._sign > 0 else -lower[0])
             self.spending = self._sign * program.matrix[general].toarray()[0]
 
-    def _read_box(self, singles: np.ndarray, width: int) -> None:
-        program = self._rows.program
-        columns, factors = self._rows.last[singles], self._rows.factor[singles]
+    def _read_box(self, rows: Rows, singles: np.ndarray, width: int) -> None:
+        program = rows.program
+        columns, factors = rows.last[singles], rows.factor[singles]
         ends = np.array([program.row_lower[singles], program.row_upper[singles]]) / factors
         least, greatest = np.where(factors > 0, ends, ends[::-1])
         self.lower, self.upper = map(
@@ -53,10 +52,12 @@ class Limits:
         self._setters = []
         for own, tightest in ((least, self.lower), (greatest, self.upper)):
             sets = (own == tightest[columns]) & np.isfinite(own)
-            self._setters.append(singles[sets][np.unique(columns[sets], return_index=True)[1]])
+            chosen = np.flatnonzero(sets)[np.unique(columns[sets], return_index=True)[1]]
+            self._setters.append((singles[chosen], columns[chosen], factors[chosen]))
 
     def write(self, y: Floats, push: Floats, price: float, multipliers: Floats | None) -> None:
         """The rows' multipliers. `push` is the slope that the box takes."""
-        for rows, side in zip(self._setters, (np.minimum, np.maximum), strict=True):
-            y[rows] -= side(push[self._rows.last[rows]], 0) / self._rows.factor[rows]
+        sides = np.minimum, np.maximum
+        for (rows, columns, factors), side in zip(self._setters, sides, strict=True):
+            y[rows] -= side(push[columns], 0) / factors
         y[self.general] = -self._sign * price if multipliers is None else multipliers

@@ -14,8 +14,8 @@ class Penalties:
     """Takes what it can of the terms and members, and leaves the rest as `terms` and `others`."""
 
     def __init__(self, rows: Rows, terms: list[Terms], others: list[Members], width: int) -> None:
-        self._rows, self._width = rows, width
-        singles = [Singles(rows, part) for part in terms]
+        self._width = width
+        singles = [Singles(rows.program, part) for part in terms]
         self._singles = [found for found in singles if found.count]
         self.terms = Terms.joined(
             [
@@ -28,12 +28,11 @@ class Penalties:
         self._grouped: Members | None = None
         for members in others:
             if isinstance(members.batch, Norm2) and self._grouped is None:
-                members = self._take_groups(members)
+                members = self._take_groups(rows, members)
             if len(members):
                 self.others.append(members)
 
-    def _take_groups(self, members: Members) -> Members:
-        rows = self._rows
+    def _take_groups(self, rows: Rows, members: Members) -> Members:
         sizes = np.abs(rows.factor[members.z_rows])
         even = sizes == members.batch.spread(np.abs(rows.factor[members.t_rows + 1]))
         chosen = members.every(rows.are_plain(members.z_rows) & even)
@@ -42,13 +41,15 @@ class Penalties:
         if not len(grouped) or np.bincount(columns).max() > 1:
             return members
         self._grouped, self._groups = grouped, Groups(columns, grouped.batch.lengths)
+        self._factors = rows.factor[grouped.z_rows]
+        self._group_factors = np.abs(rows.factor[grouped.t_rows + 1])
         return members.select(~chosen)
 
     def weighted(self, weights: Floats, ridge: Floats | float = 0.0) -> Penalty:
         """Σ weights·x over all columns, as a function of the model, with some more ridge."""
         width, group = self._width, np.zeros(0)
         if (grouped := self._grouped) is not None:
-            group = weights[grouped.t_columns] * np.abs(self._rows.factor[grouped.t_rows + 1])
+            group = weights[grouped.t_columns] * self._group_factors
         l1, ridge = np.zeros(width), np.full(width, ridge)
         for singles in self._singles:
             singles.add(weights, l1, ridge)
@@ -59,5 +60,4 @@ class Penalties:
         for singles in self._singles:
             singles.write(y, split, penalty, weights)
         if self._grouped is not None:
-            rows = self._grouped.z_rows
-            y[rows] = -split.group[self._groups.columns] / self._rows.factor[rows]
+            y[self._grouped.z_rows] = -split.group[self._groups.columns] / self._factors

@@ -1,7 +1,6 @@
 """Reads a program as losses plus a regulariser, and writes answers back in its terms."""
 
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +12,7 @@ from convexdsl_risk.design import Design
 from convexdsl_risk.losses import AtomLoss, Loss, RampLoss
 from convexdsl_risk.problem import Bound, Problem
 from convexdsl_risk.regulariser import Budget, Regulariser
-from convexdsl_risk.risk import LocalRisk
+from convexdsl_risk.risk import LocalRisk, joined
 from convexdsl_risk.shape.limits import Limits
 from convexdsl_risk.shape.members import Rows, members_of
 from convexdsl_risk.shape.penalties import Penalties
@@ -92,7 +91,7 @@ class Reading:
         losses: list[Loss] = [AtomLoss(part.batch, program.cost[part.t_columns]) for part in others]
         if len(terms.rows) or not others:
             losses.insert(0, RampLoss(terms.ramp.times(program.cost[terms.owners])))
-        self._loss_rows = rows = np.concatenate([terms.rows, *(part.z_rows for part in others)])
+        self._loss_rows = rows = joined([terms.rows, *(part.z_rows for part in others)])
         offset = program.offset[rows]
         offset[: len(terms.rows)] -= terms.kinks
         matrix = program.matrix
@@ -110,7 +109,7 @@ class Reading:
         """x, with each t at its function's value."""
         program, nesting = self._program, self._nesting
         x = np.concatenate([w, np.zeros(program.columns - len(w))])
-        z = self._other_rows.product(x)
+        z = self._other_rows().product(x)
         z += program.offset
         z[self._loss_rows] += self.risk.margins(w) - self.risk.offset
         for _ in range(2 if len(nesting.outer_rows) else 1):
@@ -119,7 +118,6 @@ class Reading:
                 x[members.t_columns] = members.batch.value(z[members.z_rows])
         return x
 
-    @cached_property
     def _other_rows(self) -> Design:
         """The program's matrix, with the losses' rows empty."""
         matrix = self._program.matrix

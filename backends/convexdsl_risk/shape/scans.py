@@ -44,22 +44,25 @@ class Singles:
     _owners: Places
     _upper: Given
     _softness: Given
+    _starts: GivenIndices
     _columns: GivenIndices
     _factors: Given
     count = cython.declare(cython.Py_ssize_t, visibility="readonly")
 
-    def __init__(self, rows: Any, terms: Any) -> None:
+    def __init__(self, program: Any, terms: Any) -> None:
         self._rows, self._owners = terms.rows, terms.owners
         self._upper, self._softness = terms.ramp.upper, terms.ramp.softness
-        self._columns, self._factors = rows.last, rows.factor
+        matrix = program.matrix
+        self._starts, self._columns, self._factors = matrix.indptr, matrix.indices, matrix.data
         self._kinds, self.count = np.zeros(len(terms.rows), np.int8), 0
         lower: Given = terms.ramp.lower
         kinks: Given = terms.kinks
-        offset: Given = rows.program.offset
+        offset: Given = program.offset
         k: cython.Py_ssize_t
         for k in range(self._kinds.shape[0]):
             row: cython.Py_ssize_t = self._rows[k]
-            if self._factors[row] != 0 and lower[k] == -self._upper[k] and offset[row] == kinks[k]:
+            is_single: cython.bint = self._starts[row + 1] - self._starts[row] == 1
+            if is_single and lower[k] == -self._upper[k] and offset[row] == kinks[k]:
                 if self._softness[k] == 0:
                     self._kinds[k] = _L1
                 elif self._upper[k] == INFINITY:
@@ -75,7 +78,7 @@ class Singles:
     @cython.exceptval(check=False)
     def _size(self, k: cython.Py_ssize_t, weights: Given) -> cython.double:
         """What the term adds to its column's ℓ1 weight or ridge."""
-        factor: cython.double = fabs(self._factors[self._rows[k]])
+        factor: cython.double = fabs(self._factors[self._starts[self._rows[k]]])
         own: cython.double = self._upper[k] if self._kinds[k] == _L1 else factor / self._softness[k]
         return weights[self._owners[k]] * factor * own
 
@@ -84,9 +87,9 @@ class Singles:
         k: cython.Py_ssize_t
         for k in range(self._kinds.shape[0]):
             if self._kinds[k] == _L1:
-                l1[self._columns[self._rows[k]]] += self._size(k, weights)
+                l1[self._columns[self._starts[self._rows[k]]]] += self._size(k, weights)
             elif self._kinds[k] == _RIDGE:
-                ridge[self._columns[self._rows[k]]] += self._size(k, weights)
+                ridge[self._columns[self._starts[self._rows[k]]]] += self._size(k, weights)
 
     def write(self, y: Vector, split: Any, penalty: Any, weights: Given) -> None:
         """The rows' multipliers: each term takes its share of its column's slope."""
@@ -98,8 +101,9 @@ class Singles:
         for k in range(self._kinds.shape[0]):
             if self._kinds[k] != _LOSS:
                 row: cython.Py_ssize_t = self._rows[k]
-                j: cython.int = self._columns[row]
+                entry: cython.int = self._starts[row]
+                j: cython.int = self._columns[entry]
                 slope: cython.double = l1_slopes[j] if self._kinds[k] == _L1 else ridge_slopes[j]
                 total: cython.double = l1[j] if self._kinds[k] == _L1 else ridge[j]
                 if slope != 0:
-                    y[row] = -slope * (self._size(k, weights) / (total * self._factors[row]))
+                    y[row] = -slope * (self._size(k, weights) / (total * self._factors[entry]))
