@@ -63,7 +63,7 @@ def borrowed(data: Value, variable: Affine, start: int) -> Borrowed | None:
 def _is_mostly_zero(matrix: Floats) -> bool:
     """Judged from a sample of the rows."""
     sample = matrix[:: 1 + len(matrix) // _SAMPLE]
-    return 4 * np.count_nonzero(sample) < sample.size
+    return 4 * int(np.count_nonzero(sample)) < sample.size
 
 
 def substituted(parts: Sequence[Triplets], products: Sequence[Borrowed]) -> list[Triplets]:

@@ -55,7 +55,9 @@ def suits(problem: Problem) -> bool:
 
 
 def _is_thin(risk: LocalRisk) -> bool:
-    return risk.design.width**2 <= risk.design.nnz
+    """Whether a Hessian has no more cells than a pass has visits."""
+    design = risk.design
+    return design.width**2 <= design.nnz + _ROW_VISITS * design.height
 
 
 def solve(problem: Problem, start: Start, monitor: Monitor) -> Start | None:

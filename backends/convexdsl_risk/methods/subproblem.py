@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from convexdsl.program import Floats
 from convexdsl_risk.methods.sweeps import GramQuadratic, Sweeper
@@ -18,8 +18,9 @@ _MOST_ROUNDS = 100
 _LEAST_FALL = 0.2  # since the sweeps may understate a gap that the caller has found too large
 _TINY = 1e-300
 _SINGULAR = 1e-10
-_MOST_DROPS = 8
-_COLUMNS_A_ROUND = 40  # factorising costs about as much as a round for so many columns
+_MOST_DROPS = 40
+_COLUMNS_A_ROUND = 130  # factorising costs about as much as a round for so many columns
+_WAIT = 0.5  # of that cost, that the rounds must have taken, and look set to take
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def minimise(
     goal = replace(goal, final_gap=max(min(goal.final_gap, _LEAST_FALL * gap), forcing * gap))
     steps = np.empty((_MEMORY, len(w)))
     direct = isinstance(quadratic, GramQuadratic) and not regulariser.penalty.groups
+    last_newton = 0
     for number in range(1, _MOST_ROUNDS):
         if goal.is_met(gap, quadratic.visits) or goal.stop():
             break
@@ -70,23 +72,27 @@ def minimise(
         else:
             face = _Face(quadratic, regulariser, w)
             face.try_move(_extrapolation(steps))
-            if direct and number % (1 + np.count_nonzero(w) // _COLUMNS_A_ROUND) == 0:
+            price = np.count_nonzero(w) / _COLUMNS_A_ROUND
+            if direct and number - last_newton >= _WAIT * price and number * left >= _WAIT * price:
                 face.newton()
+                last_newton = number
         gap = sweeper.sweep(False)
     return True
 
 
 def _extrapolation(steps: Floats) -> Floats:
     """Anderson's: the move from the last iterate to the mixture whose steps cancel best."""
-    shares = _solved(steps @ steps.T, np.ones(len(steps)))
+    if (factor := _factor(steps @ steps.T)) is None:
+        return np.zeros(steps.shape[1])
+    shares = dpotrs(factor, np.ones(len(steps)))[0]
     return (shares - shares.cumsum()) / shares.sum() @ steps
 
 
-def _solved(matrix: Floats, vector: Floats) -> Floats:
-    """For a semidefinite matrix, which is overwritten."""
-    matrix.reshape(-1)[:: len(vector) + 1] *= 1 + _SINGULAR
-    _, solution, failed = dposv(matrix.T, vector, overwrite_a=True)
-    return np.full(len(vector), np.nan) if failed else solution
+def _factor(matrix: Floats) -> Floats | None:
+    """Cholesky's, of a semidefinite matrix, which is overwritten."""
+    matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + _SINGULAR
+    factor, failed = dpotrf(matrix.T, clean=False, overwrite_a=True)
+    return None if failed else factor
 
 
 class _Face:
@@ -112,19 +118,38 @@ class _Face:
     def newton(self) -> None:
         """Heads for the face's minimum, and goes on along each edge that is in the way."""
         w, penalty = self._w, self._penalty
-        for _ in range(_MOST_DROPS):
-            free = np.flatnonzero((self._lower < w) & (w < self._upper))
-            if not len(free):
-                return
-            hessian = principal(self._quadratic.hessian, free)
-            hessian.reshape(-1)[:: len(free) + 1] += penalty.ridge[free]
-            gradient = self._quadratic.gradient + penalty.subgradient(w)
-            direction = np.zeros(len(w))
-            direction[free] = -_solved(hessian, gradient[free])
-            room = (np.where(direction > 0, self._upper, self._lower) - w) / direction
-            step = room.min(initial=1, where=direction != 0)
-            if step == 1:
-                self.try_move(direction)
-                return
-            if not (self.try_move(direction) or self.try_move(step * (1 + 1e-12) * direction)):
-                return
+        free = np.flatnonzero((self._lower < w) & (w < self._upper))
+        if not len(free):
+            return
+        hessian = principal(self._quadratic.hessian, free)
+        hessian.reshape(-1)[:: len(free) + 1] += penalty.ridge[free]
+        if (factor := _factor(hessian)) is None:
+            return
+        gradient = (self._quadratic.gradient + penalty.subgradient(w))[free]
+        move = np.zeros(len(w))
+        move[free] = _walk(factor, gradient, (self._lower - w)[free], (self._upper - w)[free])
+        self.try_move(move)
+
+
+def _walk(factor: Floats, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+    """A move between these limits that lowers ½d'Hd + gradient'd.
+
+    Holding column j takes zz' off the inverse of H, where z is its column j over the root of z[j].
+    """
+    move, direction = np.zeros(len(gradient)), -dpotrs(factor, gradient)[0]
+    taken, is_moving = np.empty((_MOST_DROPS, len(gradient))), np.ones(len(gradient))
+    for count in range(_MOST_DROPS):
+        ends = np.where(direction > 0, upper, lower)
+        room = np.where(direction != 0, (ends - move) / direction, inf)
+        j = int(room.argmin())
+        if not room[j] < 1:
+            return move + direction
+        move += room[j] * direction
+        move[j], is_moving[j], unit = ends[j], 0, np.zeros(len(gradient))
+        unit[j] = 1
+        column = dpotrs(factor, unit)[0] - taken[:count, j] @ taken[:count]
+        if not column[j] > 0:
+            break
+        taken[count] = column / np.sqrt(column[j])
+        direction = (1 - room[j]) * (direction - direction[j] / column[j] * column) * is_moving
+    return move

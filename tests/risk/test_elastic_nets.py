@@ -1,0 +1,63 @@
+"""The dual method for crowded elastic nets, and the Newton step on a face."""
+
+import numpy as np
+import pytest
+from scipy.optimize import lsq_linear
+
+from convexdsl_risk.methods import dual_gradients, proximal_newton, subproblem
+from tests.risk.learning import LOSSES, agrees, data, model
+
+WEIGHT = "param lambda nonneg = 0.002"
+PENALTY = "lambda * norm(weight .* w, 1) + 0.05 * sum_squares(w)"
+WIDE = data(m=80, n=500, density=0.2)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        LOSSES["squared"],
+        "sum_squares(A * w - target) / m + b^2",
+        "sum((1 + count) .* (z - target - 30)^2) / m + 0.001 * sum(w)",
+    ],
+    ids=["intercept", "none", "weights and a cost"],
+)
+@pytest.mark.parametrize("bounds", [[], ["w >= 0"], ["-0.02 <= w <= 0.03", "w[1] >= 0.01"]])
+def test_the_dual_alone_reaches_the_interior_point_solvers_optimum(loss, bounds, monkeypatch):
+    problem = model(f"{loss} + {PENALTY}", bounds, WEIGHT)
+    monkeypatch.delattr(proximal_newton, "solve")
+    result = problem.solve(WIDE, "risk:cd", tol=1e-9)
+    assert result.status == "optimal"
+    assert agrees(result, problem.solve(WIDE, "ipm"))
+
+
+def test_a_path_starts_the_dual_at_the_last_slopes(monkeypatch):
+    problem = model(f"{LOSSES['squared']} + {PENALTY}", [], WEIGHT)
+    monkeypatch.delattr(proximal_newton, "solve")
+    weights = [0.004, 0.002, 0.002]
+    results = problem.sweep({"lambda": weights}, WIDE, "risk:cd", threads=1)
+    for weight, result in zip(weights, results, strict=True):
+        assert agrees(result, problem.solve({**WIDE, "lambda": weight}, "ipm"))
+    assert results[-1].iterations == 0
+
+
+def test_a_slow_dual_hands_over(monkeypatch):
+    monkeypatch.setattr(dual_gradients, "_LEAST_STEPS", 2)
+    monkeypatch.setattr(dual_gradients, "_MOST_STEPS", 2)
+    problem = model(f"{LOSSES['squared']} + {PENALTY}", [], WEIGHT)
+    result = problem.solve(WIDE, "risk:cd")
+    assert result.status == "optimal"
+    assert agrees(result, problem.solve(WIDE, "ipm"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_walk_ends_at_the_minimum_over_the_columns_that_it_has_not_held(seed):
+    random = np.random.default_rng(seed)
+    matrix, target, limits = random.normal(size=(40, 25)), random.normal(size=40), np.full(25, 0.1)
+    factor = np.linalg.cholesky(matrix.T @ matrix).T
+    with np.errstate(all="ignore"):
+        move = subproblem._walk(factor, -target @ matrix, -limits, limits)
+    held = np.abs(move) == limits
+    assert held.sum() > 3
+    assert (np.abs(move) <= limits).all()
+    rest = lsq_linear(matrix[:, ~held], target - matrix[:, held] @ move[held]).x
+    assert move[~held] == pytest.approx(rest)
