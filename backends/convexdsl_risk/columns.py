@@ -152,9 +152,9 @@ class Columns:
         return result
 
     def _summed(self, part: Callable[..., Floats], *arguments: Floats | Indices) -> Floats:
-        """Each thread makes a matrix of its own, and together these stay smaller than the data."""
+        """Each thread makes a matrix of its own, and together these stay far smaller than the data."""
         design, cost = self._design, self.gram_cost
-        count = max(1, min(threads_for(cost), design.nnz // len(self.kept) ** 2))
+        count = max(1, min(threads_for(cost), design.nnz // (3 * len(self.kept) ** 2)))
         gatherers = [(Gatherer(design, self.kept), band) for band in design.divided(count)]
         jobs = [partial(part, gatherer, *arguments, *band) for gatherer, band in gatherers]
         return reduce(iadd, together(jobs, cost))

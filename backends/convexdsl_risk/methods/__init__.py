@@ -117,15 +117,14 @@ _PREFERENCE = ("newton", "cd", "gradient", "bundle", "subgradient")
 
 def choose(problem: Problem, name: str = "") -> str:
     """The named method if it fits, or with no name the best that does."""
-    fitting = [key for key, method in METHODS.items() if not method.objection(problem)]
-    if not fitting:
-        raise Unsupported(
-            "only newton takes equations, and " + METHODS["newton"].objection(problem)
-        )
-    if not name and "cd" in fitting and _is_for_dual(problem):
+
+    def fits(key: str) -> bool:
+        return not METHODS[key].objection(problem)
+
+    if not name and fits("cd") and _is_for_dual(problem):
         return "cd"
-    if not name:
-        return next(key for key in _PREFERENCE if key in fitting)
-    if name not in fitting:
-        raise Unsupported(f"{METHODS[name].objection(problem)} (these fit: {', '.join(fitting)})")
-    return name
+    if chosen := next(filter(fits, [name] if name else _PREFERENCE), ""):
+        return chosen
+    if fitting := ", ".join(filter(fits, METHODS)):
+        raise Unsupported(f"{METHODS[name].objection(problem)} (these fit: {fitting})")
+    raise Unsupported("only newton takes equations, and " + METHODS["newton"].objection(problem))
