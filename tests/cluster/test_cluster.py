@@ -1,6 +1,7 @@
 """Solves on a real cluster, against the same solves in one process."""
 
 import os
+import pickle
 import signal
 import socket
 
@@ -70,6 +71,20 @@ def test_shards_that_only_the_workers_read(client, tmp_path, monkeypatch, loss, 
     for name, priced in alone.answer.constraints.items():
         found = result.answer.constraints[name].multiplier.array
         assert found == pytest.approx(priced.multiplier.array, abs=3e-3)
+
+
+def test_the_part_of_some_shards_can_move_between_workers(client, tmp_path, monkeypatch):
+    from convexdsl_risk.cluster.spread import SpreadRisk
+
+    begin = SpreadRisk.__init__
+
+    def begin_with_copies(risk, cluster, parts):
+        packed = [cluster.submit(pickle.dumps, part) for part in parts]
+        begin(risk, cluster, [cluster.submit(pickle.loads, part) for part in packed])
+
+    monkeypatch.setattr(SpreadRisk, "__init__", begin_with_copies)
+    objective = "sum(square(z - target) + abs(w[1]))"
+    assert_matches(sharded(tmp_path, objective).solve(WEIGHT, client=client), objective)
 
 
 def test_a_solve_that_stops_short_has_its_true_gap(client, tmp_path):

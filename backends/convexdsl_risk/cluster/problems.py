@@ -96,12 +96,16 @@ class _Extra:
 class _Summand(Part):
     """The part that a worker reads from the program of its own shards."""
 
-    @task
+    @np.errstate(all="ignore")
     def __init__(self, program: Program, width: int) -> None:
         self._program, self._shape = program, recognise_summand(program, width)
         if program.linear_rows or self._shape.problem.regulariser.penalty.groups:
             raise Unsupported("the shards' rows make constraints or group norms, not only losses")
         super().__init__(self._shape.reading.risk)
+
+    def __reduce__(self) -> tuple[type, tuple[Program, int]]:
+        """Dask may move it to another worker, and a shape has compiled parts that can't be sent."""
+        return _Summand, (self._program, self._shape.problem.width)
 
     def extra(self) -> _Extra:
         problem = self._shape.problem
