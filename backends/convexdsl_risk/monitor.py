@@ -20,6 +20,7 @@ _AFTER_REFUSAL = 0.1
 _NEARLY = 10  # a residual within this many tolerances is the checker's to judge
 _PROGRESS = 0.99
 _OBJECTIVE_FLOOR = 1e-4
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Monitor:
         self._offered: Bound | None = None
         self._refused_gap = self._least_gap = self._least_objective = inf
         self._iterations = self._idle = 0
+        self._has_estimated = False  # whether the checker has seen a gap that may be no bound
 
     @property
     def wanted_gap(self) -> float:
@@ -61,14 +63,21 @@ class Monitor:
     def report_bound(self, bound: Bound, step: float = 1.0) -> bool:
         self.latest = bound
         self._count(bound, step)
+        if self._best is not None and _refutes(bound, self._best):
+            self._best, self._refused_gap = None, inf
         if self._best is None or bound.gap <= self._best.gap:
             self._best = bound
         if bound.gap <= self.wanted_gap < inf:
             proof = balanced(self._problem, bound)
             if proof.gap <= self.wanted_gap / _SAFETY:
-                self._offered, self.accepted = bound, self._offer(proof)
+                self._offered = bound
+                self._submit(proof)
             self._refused_gap = max(bound.gap, _AFTER_REFUSAL**2 * self.wanted_gap)
         return self.accepted or self._stalled(bound) or self.must_stop()
+
+    def hand_over(self) -> None:
+        """Another method goes on, and is not to be judged by the progress of the last."""
+        self._least_gap, self._least_objective, self._idle = inf, inf, 0
 
     def must_stop(self) -> bool:
         """For long stretches between reports."""
@@ -77,17 +86,21 @@ class Monitor:
 
     @np.errstate(all="ignore")
     def finish(self) -> None:
-        """Offers the best point, unless the checker has seen it, with a gap that is a true one."""
-        if self.accepted or self._best is None or self._best is self._offered:
+        """Offers the best point, with a gap that is a true one or else with a warning."""
+        if self.accepted or self._best is None:
             return
         is_last = self._allowance.seconds == inf or self._referee.must_stop()
-        # Balancing can cost more than the attempt did, and the next solver has no use for it.
-        bound = balanced(self._problem, self._best) if is_last else self._best
-        if not is_balanced(bound) and bound.gap > _NEARLY * self.wanted_gap:
-            proved = trivial(self._problem, bound)
-            if proved is None and is_last:
-                self._referee.warn("the dual point is infeasible, so the gap is only an estimate")
-            bound = proved or bound
+        if self._best is not self._offered:
+            # Balancing can cost more than the attempt did, and the next solver has no use for it.
+            bound = balanced(self._problem, self._best) if is_last else self._best
+            if not is_balanced(bound) and bound.gap > _NEARLY * self.wanted_gap:
+                bound = trivial(self._problem, bound) or bound
+            self._submit(bound)
+        if is_last and self._has_estimated and not self.accepted:
+            self._referee.warn("the dual point is infeasible, so the gap is only an estimate")
+
+    def _submit(self, bound: Bound) -> None:
+        self._has_estimated |= not is_balanced(bound)
         self.accepted = self._offer(bound)
 
     def _count(self, bound: Bound, step: float) -> None:
@@ -105,3 +118,9 @@ class Monitor:
             self._idle, self._least_gap = 0, bound.gap
             self._least_objective = min(self._least_objective, bound.objective)
         return self._idle > self._allowance.idle_iterations
+
+
+def _refutes(bound: Bound, earlier: Bound) -> bool:
+    """A residual on a variable that is still near zero makes a gap look far smaller than it is."""
+    is_lower = bound.objective < earlier.objective - earlier.gap - _ROUNDING * abs(bound.objective)
+    return is_lower and bool(earlier.sums.residual) and bound.multipliers is None

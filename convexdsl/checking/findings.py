@@ -72,3 +72,8 @@ class Assessment:
     @property
     def optimal(self) -> bool:
         return self.excess <= 1
+
+    def refutes(self, other: "Assessment") -> bool:
+        """Whether it is feasible and well below the bound of a dual point that was not."""
+        floor = other.dual_objective - other.hidden - other.gap_allowance
+        return other.dual_excess > 1 >= self.primal_excess and self.objective < floor

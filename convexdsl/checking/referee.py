@@ -87,7 +87,8 @@ class _Referee:
         found = self._timed(lambda: assess_quickly(self._program, x, y, self.settings.tol, rest))
         is_optimal = found.optimal
         # A later optimal point replaces an earlier one: it is the polished or the tighter one.
-        if is_optimal or self._best is None or found.excess <= self._best.excess:
+        best = self._best
+        if is_optimal or best is None or found.excess <= best.excess or found.refutes(best):
             self._best = found
         if found.primal_excess <= 1 and self._feasible is None:
             self._feasible = found.x

@@ -87,6 +87,7 @@ def _coordinate_descent(problem: Problem, start: Start, monitor: Monitor) -> Non
         later = dual_gradients.solve(problem, start, monitor)
     if later is not None:
         finish = newton if smooth and by_dual else proximal_newton if smooth else multipliers
+        monitor.hand_over()
         finish.solve(problem, later, monitor)
 
 

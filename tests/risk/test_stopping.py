@@ -1,0 +1,32 @@
+"""What a method reports when it stops short, and that it doesn't stop too soon."""
+
+import pytest
+
+from tests.risk.learning import LOSSES, agrees, data, model
+
+
+@pytest.mark.parametrize("method", ["gradient", "sgd", "subgradient"])
+def test_a_start_whose_gap_only_looks_closed_gives_way_to_better_points(method):
+    # At w = 0 the residuals on w hide nothing to first order, and b rests on its bound.
+    objective = f"{LOSSES['logistic by counts']} + 0.01 * norm(w, 1)"
+    problem = model(objective, ["b >= 2"])
+    start = model(objective, ["b == 2", "w == 0"]).solve(data(), "ipm")
+    result = problem.solve(data(), f"risk:{method}", max_iter=3)
+    assert result.objective < start.objective - 0.01
+    assert agrees(result, problem.solve(data(), "ipm")) or "estimate" in result.warnings[-1]
+
+
+def test_a_small_gap_that_is_no_bound_comes_with_a_warning():
+    values = data(m=100, n=35)
+    values["A"] = values["A"] * 1e-5
+    problem = model("sum(pos(1 - label .* z))", ["b == 0"])
+    result = problem.solve(values, "risk:subgradient", max_iter=2)
+    assert agrees(result, problem.solve(values, "ipm")) or "estimate" in result.warnings[-1]
+
+
+@pytest.mark.parametrize(("seed", "ridge"), [(0, 1), (1, 10), (45, 0.3)])
+def test_an_svm_with_an_intercept_and_a_strong_ridge(seed, ridge):
+    problem = model(f"{LOSSES['hinge']} + {ridge} * sum_squares(w)")
+    result = problem.solve(data(seed), "risk")
+    assert result.status == "optimal"
+    assert agrees(result, problem.solve(data(seed), "ipm"))
