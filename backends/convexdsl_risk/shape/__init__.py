@@ -8,12 +8,13 @@ from convexdsl_risk.problem import Bound, Problem, Start
 from convexdsl_risk.shape import rewrites
 from convexdsl_risk.shape.members import Rows, require_losses
 from convexdsl_risk.shape.reading import Reading
+from convexdsl_risk.shape.uses import Rewritten
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     reading: Reading
-    steps: tuple[rewrites.Rewritten, ...]  # from the program to the one that was read
+    steps: tuple[Rewritten, ...]  # from the program to the one that was read
 
     @property
     def problem(self) -> Problem:
@@ -46,9 +47,7 @@ def recognise(program: Program, earlier: Shape | None = None) -> Shape:
         raise Unsupported("it has no loss")
     if program.linear_rows:
         try:
-            return _with_loss(
-                _read(program, (rewrites.boxes, rewrites.definitions, rewrites.slacks))
-            )
+            return _with_loss(_read(program, rewrites.ALL))
         except Unsupported:
             pass
     return _with_loss(_read(program, ()))
@@ -69,13 +68,9 @@ def _with_loss(shape: Shape) -> Shape:
     return shape
 
 
-def _read(program: Program, attempts: tuple) -> Shape:
-    steps = []
-    for rewrite in attempts:
-        if step := rewrite(program):
-            steps.append(step)
-            program = step.program
-    rows = Rows(program)
+def _read(program: Program, attempts: tuple[rewrites.Rewrite, ...]) -> Shape:
+    steps = rewrites.in_turn(program, attempts)
+    rows = Rows(steps[-1].program if steps else program)
     if step := rewrites.values_last(rows):
         steps.append(step)
         rows = Rows(step.program)
