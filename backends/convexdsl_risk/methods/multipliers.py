@@ -4,11 +4,15 @@ Adding ½μ(u - u₀)² to a ramp's conjugate makes it a softer ramp, of the mar
 at that problem's optimum are the next u₀.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from convexdsl.program import Floats
 from convexdsl_risk.losses import RampLoss
+from convexdsl_risk.methods import primal_dual
 from convexdsl_risk.methods.proximal_newton import Descent
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
@@ -22,6 +26,17 @@ _WARM = 0.03  # of the first smoothing, at a start that is near
 
 
 def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
+    """A model that turns out to have many non-zeros is first left to primal-dual steps."""
+    if _iterate(problem, start, monitor, partial(primal_dual.suits, problem)):
+        return
+    if later := primal_dual.solve(problem, monitor):
+        _iterate(problem, later, monitor, lambda _: False)
+
+
+def _iterate(
+    problem: Problem, start: Start, monitor: Monitor, leaves_at: Callable[[Floats], bool]
+) -> bool:
+    """Returns whether the monitor ended it."""
     risk = problem.risk
     assert isinstance(risk, LocalRisk) and risk.only_ramp is not None
     ramp, at = risk.only_ramp.ramp, risk.evaluate(start.w)
@@ -31,7 +46,7 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
         centre, smoothing = np.clip(start.slopes, ramp.lower, ramp.upper), _WARM * smoothing
         at = replace(at, slopes=centre, gradient=risk.design.pull(centre))
     stop = monitor.report(at)
-    while not stop:
+    while not (stop or leaves_at(at.w)):
         softer = RampLoss(replace(ramp, softness=ramp.softness + smoothing))
         smooth = LocalRisk(risk.design, risk.offset + smoothing * centre, [softer])
         smooth.store = risk.store
@@ -40,7 +55,7 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
         for steps in range(_MOST_STEPS):
             moved = smoothing @ (bound.at.slopes - centre) ** 2
             goal = max(_INNER_SHARE * moved, monitor.wanted_gap / 4)
-            if (steps and bound.gap <= goal) or monitor.must_stop():
+            if (steps and bound.gap <= goal) or leaves_at(bound.at.w) or monitor.must_stop():
                 break
             bound = inner.bound(smooth.evaluate(descent.step(bound, goal)))
         w, centre = bound.at.w, bound.at.slopes
@@ -48,3 +63,4 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
         stop = monitor.report(at)
         if steps <= _EASY_STEPS:
             smoothing = smoothing / _HARDENING
+    return stop
