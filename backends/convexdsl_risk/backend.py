@@ -1,7 +1,6 @@
 """From a Program to a method and back."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from itertools import chain
 from math import inf
 from typing import Any
@@ -59,8 +58,10 @@ class RiskBackend:
             with _blas_limited(referee):
                 shape = self._recognise(program, referee)
                 name = choose(shape.problem)
-                seconds = seconds_to_try(program, shape.problem, name)
-                allowance = replace(METHODS[name].allowance, iterations=inf, seconds=seconds)
+                seconds, rival_seconds = seconds_to_try(program, shape.problem, name)
+                allowance = Allowance(
+                    METHODS[name].allowance.idle_iterations, inf, seconds, rival_seconds
+                )
                 return seconds > 0 and (
                     _run(program, shape, name, referee, allowance) or referee.must_stop()
                 )

@@ -1,51 +1,72 @@
-"""Whether a method is likely to beat the interior-point solver, and how long it may try."""
+"""How long the interior-point solver would take, and how long a method may try to beat it."""
 
 import numpy as np
 
 from convexdsl.program import Program
 from convexdsl_risk.design import Design
-from convexdsl_risk.methods import dual_cd
 from convexdsl_risk.problem import Problem
 from convexdsl_risk.risk import LocalRisk
 
-# Seconds of an interior-point solve, for each row, entry, and multiplication in a factorisation.
-_A_ROW, _AN_ENTRY, _A_PRODUCT = 3e-6, 1.2e-7, 5e-10
-_EXPONENTIAL = 3  # how much longer it takes over losses that are not piecewise quadratic
-# For each method: the interior-point time below which its extra digits are worth more than the
-# saving, and the share of that time that the method gets, by how sure it is to converge.
-_TERMS = {"newton": (0.02, 1.0), "cd": (0.02, 1.0), "gradient": (1.0, 0.3)}
-_DUAL_SHARE, _MULTIPLIERS_SHARE = 0.5, 0.2  # for a kink, by which of cd's methods takes it
-_DIRECT_SHARE = 0.2  # for a quadratic, which takes the interior-point solver one factorisation
+# Seconds of an interior-point solve, fitted to the tuning cases of benchmarks/choosing.py.
+_SET_UP, _AN_ENTRY, _A_KINK, _A_PRODUCT = 4e-3, 1e-7, 6e-6, 5e-10
+_A_RAMP, _A_CURVE = 3e-6, 2e-5  # for a row whose loss is piecewise quadratic, or is not
+# A squared loss takes it fewer iterations, and with nothing else only one factorisation.
+_SQUARED, _DIRECT = 0.6, 0.23
+
+# Below this time its extra digits are worth more than the saving.
+_QUICK = 0.01
+_QUICK_FOR_GRADIENT, _QUICK_QP_FOR_GRADIENT = 0.1, 1.0
+# The share of its time that a method gets whatever its progress. Newton's steps show theirs late.
+_SMOOTH_SHARE, _KINKED_SHARE, _GRADIENT_SHARE = 0.5, 0.25, 0.1
+
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
 _SAMPLE = 1000  # rows
 
 
-def seconds_to_try(program: Program, problem: Problem, method: str) -> float:
-    """Zero if the interior-point solver should start at once."""
+def seconds_to_try(program: Program, problem: Problem, method: str) -> tuple[float, float]:
+    """Those that the method is sure of, and the interior-point solver's.
+
+    The first is zero if that solver should start at once.
+    """
     risk = problem.risk
     assert isinstance(risk, LocalRisk)
-    design = risk.design
-    order = float(min(design.height, design.width))
-    band = min(order, _band(design))
-    if method not in _TERMS or band <= _NARROW * order:
-        return 0.0
-    # Of the smaller of A'A and AA'.
-    products = order * band**2 / 6 + band * design.nnz / 10
+    band = _band(risk.design)
+    is_banded = band <= _NARROW * min(risk.design.height, risk.design.width)
+    if is_banded or method not in ("newton", "cd", "gradient"):
+        return 0.0, 0.0
+    quick, share = _QUICK, _SMOOTH_SHARE if risk.traits.smooth else _KINKED_SHARE
+    if method == "gradient":
+        quick = _QUICK_QP_FOR_GRADIENT if _is_squared(risk) else _QUICK_FOR_GRADIENT
+        share = _GRADIENT_SHARE
+    seconds = _interior_point_seconds(program, problem, risk, band)
+    return share * seconds if seconds >= quick else 0.0, seconds
+
+
+def _interior_point_seconds(
+    program: Program, problem: Problem, risk: LocalRisk, band: float
+) -> float:
+    design, regulariser = risk.design, problem.regulariser
+    # A loss that is written as a maximum of pieces has its rows in the program once for each.
+    copies = max(1, round((program.matrix.nnz - program.rows) / max(design.nnz, 1)))
+    height, entries = copies * design.height, copies * design.nnz
+    order = float(min(height, design.width))
+    band = min(order, copies * band)
+    # Forming and factorising the smaller of A'A and AA'.
+    products = band * entries + order * band**2 / 7
     if design.lengths().max() <= _SHORT_ROW:
         products = min(products, 100 * order**1.5)
-    seconds = _A_ROW * program.rows + _AN_ENTRY * program.matrix.nnz + _A_PRODUCT * products
-    seconds *= 1 if risk.only_ramp else _EXPONENTIAL
-    quick, share = _TERMS[method]
-    return 0.0 if seconds < quick else seconds * share * _own_share(problem, risk)
-
-
-def _own_share(problem: Problem, risk: LocalRisk) -> float:
-    if not risk.traits.smooth:
-        return _DUAL_SHARE if dual_cd.suits(problem) else _MULTIPLIERS_SHARE
-    regulariser, loss = problem.regulariser, risk.only_ramp
+    seconds = _SET_UP + _AN_ENTRY * entries + _A_PRODUCT * products
+    seconds += (_A_RAMP if risk.only_ramp else _A_CURVE) * height
+    seconds += _A_KINK * design.width * regulariser.penalty.has_kinks
+    if not _is_squared(risk):
+        return seconds
     is_free = not (regulariser.boxed or regulariser.budget or regulariser.penalty.has_kinks)
-    return _DIRECT_SHARE if is_free and loss and loss.quadratic else 1.0
+    return seconds * (_DIRECT if is_free else _SQUARED)
+
+
+def _is_squared(risk: LocalRisk) -> bool:
+    return risk.only_ramp is not None and risk.only_ramp.quadratic
 
 
 def _band(design: Design) -> float:

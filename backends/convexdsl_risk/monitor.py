@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from time import perf_counter, thread_time
 
 import numpy as np
 
 from convexdsl.backend import Progress, Referee
 from convexdsl.program import Floats
 from convexdsl_risk.balancing import balanced, is_balanced, trivial
+from convexdsl_risk.deadline import Deadline
 from convexdsl_risk.problem import Bound, Problem
 from convexdsl_risk.risk import Evaluation
 
@@ -29,7 +29,8 @@ class Allowance:
 
     idle_iterations: float  # in a row, that lower neither the gap nor the objective
     iterations: float = inf  # unless the user sets a limit
-    seconds: float = inf  # of this thread's own work, so that a busy machine changes no choice
+    seconds: float = inf  # and more, while it looks set to beat a solver that takes these:
+    rival_seconds: float = 0.0
 
 
 class Monitor:
@@ -42,8 +43,8 @@ class Monitor:
         self.accepted = False
         self.latest: Bound
         self._problem, self._referee, self._offer = problem, referee, offer
-        self._allowance, self._deadline = allowance, thread_time() + allowance.seconds
-        self._earliest_deadline = perf_counter() + allowance.seconds  # on a clock that is cheaper
+        self._allowance = allowance
+        self._deadline = Deadline(allowance.seconds, allowance.rival_seconds)
         self._best: Bound | None = None
         self._offered: Bound | None = None
         self._refused_gap = self._least_gap = self._least_objective = inf
@@ -63,6 +64,7 @@ class Monitor:
     def report_bound(self, bound: Bound, step: float = 1.0) -> bool:
         self.latest = bound
         self._count(bound, step)
+        self._deadline.note(bound.gap, self.wanted_gap)
         if self._best is not None and _refutes(bound, self._best):
             self._best, self._refused_gap = None, inf
         if self._best is None or bound.gap <= self._best.gap:
@@ -81,8 +83,7 @@ class Monitor:
 
     def must_stop(self) -> bool:
         """For long stretches between reports."""
-        is_late = perf_counter() > self._earliest_deadline and thread_time() > self._deadline
-        return is_late or self._referee.must_stop()
+        return self._deadline.is_past() or self._referee.must_stop()
 
     @np.errstate(all="ignore")
     def finish(self) -> None:

@@ -23,7 +23,8 @@ AUTOMATIC_FOR_LEARNING = "risk"
 _AUTOMATIC_CLASSES = {AUTOMATIC: "InteriorPointBackend", AUTOMATIC_FOR_INTEGERS: "HighsBackend"}
 
 _BRIEF_SECONDS = 0.02
-_FEW_ENTRIES, _ENTRIES_A_ROW = 50_000, 20
+_FEW_ENTRIES = 50_000
+_ENTRIES_A_ROW, _ENTRIES_A_CURVED_ROW = 20, 60  # that cost the interior-point solver as much
 
 
 class BackendError(ModelError):
@@ -103,10 +104,15 @@ def run(
 
 def _may_be_learning(program: Program) -> bool:
     """A test that costs nothing: it is not small, and has functions but no cones of its own."""
-    large = len(program.matrix.data) + _ENTRIES_A_ROW * program.rows >= _FEW_ENTRIES
-    if not (large and program.sets and program.integer is None):
+    sets, missing = program.sets, _FEW_ENTRIES - len(program.matrix.data)
+    if not sets or program.integer is not None or _ENTRIES_A_CURVED_ROW * program.rows < missing:
         return False
-    return not any(isinstance(batch, Cone) for batch in program.sets)
+    if any(isinstance(batch, Cone) for batch in sets):
+        return False
+    from convexdsl.atoms.calculus import is_curved, is_ramped
+
+    has_curves = any(is_curved(batch) and not is_ramped(batch) for batch in sets)
+    return has_curves or _ENTRIES_A_ROW * program.rows >= missing
 
 
 class _RiskFirst:
@@ -117,13 +123,15 @@ class _RiskFirst:
     def __init__(self, variant: str) -> None:
         self.last = AUTOMATIC_FOR_LEARNING
         self._learner: Any = create(AUTOMATIC_FOR_LEARNING)
+        self._fallback: Backend | None = None  # which keeps its set-up for the next solve
         self.long_calls_from: int = getattr(self._learner, "long_calls_from", 0)
 
     def solve(self, program: Program, referee: Referee) -> None:
         self.last = AUTOMATIC_FOR_LEARNING
         if not self._learner.attempt(program, referee):
             self.last, self._learner = AUTOMATIC, create(AUTOMATIC_FOR_LEARNING)  # frees its work
-            referee.shield(lambda: create(AUTOMATIC).solve(program, referee))
+            fallback = self._fallback = self._fallback or create(AUTOMATIC)
+            referee.shield(lambda: fallback.solve(program, referee))
 
 
 @cache

@@ -7,9 +7,9 @@ import numpy as np
 from convexdsl.atoms.calculus import Ramp
 from convexdsl.program import Floats
 from convexdsl_risk.methods.dual_sweeps import PRESSING, DualSweeper
-from convexdsl_risk.methods.rates import passes_left
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
+from convexdsl_risk.rates import passes_left
 from convexdsl_risk.risk import Evaluation, LocalRisk
 
 # Where it is used.

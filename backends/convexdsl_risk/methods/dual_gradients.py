@@ -12,9 +12,9 @@ from scipy.linalg.blas import daxpy
 from convexdsl.program import Floats
 from convexdsl_risk.conjugates import respond
 from convexdsl_risk.gathering import Gatherer
-from convexdsl_risk.methods.rates import passes_left
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
+from convexdsl_risk.rates import passes_left
 from convexdsl_risk.risk import Evaluation, LocalRisk
 
 _MOST_FREE = 2  # columns with no ridge
