@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +91,8 @@ def _read(
         extents = {name: [e for survey in surveys for e in survey[name]] for name in patterns}
         if len({tuple(e.shape[0] for e in each) for each in extents.values()}) > 1:
             raise Entangled("their files have different numbers of rows")
+        heights = [sum(e.shape[0] for e in survey[parts[0][0]]) for survey in surveys]
+        held = list(compress(held, heights)) or held
         cluster.kept = {key: (held, {n: files.whole_extent(each) for n, each in extents.items()})}
     return cluster.kept[key]
 

@@ -125,6 +125,14 @@ def test_a_sweep_gives_its_points_to_the_workers(client, monkeypatch):
     assert results[10].status == "error"
 
 
+def test_a_worker_whose_shards_have_no_rows_is_left_out(client, tmp_path):
+    np.save(tmp_path / "part-1.npy", np.ones((3, 1)))
+    np.save(tmp_path / "part-2.npy", np.ones((0, 1)))
+    text = 'param X[m, n] = load("part-*.npy")\nvar w[n]\nminimize sum_squares(X * w - 1) + w\' * w'
+    result = convexdsl.parse(text, str(tmp_path / "model.cvx")).solve(client=client)
+    assert result.objective == pytest.approx(3 / 4)
+
+
 def test_a_malformed_shard_is_named_with_its_line(client, command, write):
     write("1 1:1\n", "part-1.libsvm")
     write("3 3:1\n-1 2:oops\n", "part-2.libsvm")
