@@ -18,6 +18,7 @@ from convexdsl_risk.risk import LocalRisk
 
 _NEGLIGIBLE = 1e-4  # of the gap
 _SMALL_GAP, _ROUNDING = 1e-6, 1e-13  # of the objective
+_CANCELLED = 1e-15  # of a sum's terms
 _ROUNDS, _SMOOTH_ROUNDS = 10, 2
 _MOST_NEWTON_COLUMNS = 12
 _MOST_COLUMNS = 500
@@ -85,7 +86,8 @@ def _by_projection(
             or bound.gap == np.inf
         ):
             return
-        part = Columns(ColumnStore(design_of(Gatherer(risk.design, columns).matrix())))
+        matrix = Gatherer(risk.design, columns).matrix()
+        part = Columns(ColumnStore(design_of(matrix)))
         residual = residual[columns] / bound.scale
         if smooth:
             room = risk.losses[0].curvature(risk.margins(bound.at.w))[0]
@@ -100,5 +102,9 @@ def _by_projection(
         step = np.linalg.lstsq(part.gram(room), residual)[0].astype(float)
         change = room * part.product(step)
         slopes = np.clip(slopes + change, *limits)
-        bound = problem.bound(replace(bound.at, slopes=slopes, gradient=risk.design.pull(slopes)))
+        gradient = risk.design.pull(slopes)
+        # A sum that cancels down to its rounding can get no smaller, however large the variable.
+        cancels = np.abs(gradient[columns]) <= _CANCELLED * (np.abs(slopes) @ abs(matrix))
+        gradient[columns[cancels]] = 0
+        bound = problem.bound(replace(bound.at, slopes=slopes, gradient=gradient))
         yield bound

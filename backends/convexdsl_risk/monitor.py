@@ -19,6 +19,7 @@ _SAFETY = 0.9  # of the tolerance, as room for the checker's rounding
 _AFTER_REFUSAL = 0.1
 _NEARLY = 10  # a residual within this many tolerances is the checker's to judge
 _PROGRESS = 0.99
+_SETTLING = 1  # idle iterations
 _OBJECTIVE_FLOOR = 1e-4
 _ROUNDING = 1e-12
 
@@ -70,11 +71,10 @@ class Monitor:
         if self._best is None or bound.gap <= self._best.gap:
             self._best = bound
         if bound.gap <= self.wanted_gap < inf:
-            proof = balanced(self._problem, bound)
-            if proof.gap <= self.wanted_gap / _SAFETY:
-                self._offered = bound
-                self._submit(proof)
+            self._try_to_prove(bound)
             self._refused_gap = max(bound.gap, _AFTER_REFUSAL**2 * self.wanted_gap)
+        elif self._is_held_up_by_rounding(bound):
+            self._try_to_prove(bound)
         return self.accepted or self._stalled(bound) or self.must_stop()
 
     def hand_over(self) -> None:
@@ -99,6 +99,17 @@ class Monitor:
             self._submit(bound)
         if is_last and self._has_estimated and not self.accepted:
             self._referee.warn("the dual point is infeasible, so the gap is only an estimate")
+
+    def _is_held_up_by_rounding(self, bound: Bound) -> bool:
+        """A large intercept's last digit leaves a residual that only balancing can remove."""
+        is_settled = abs(bound.objective - self._least_objective) <= self.wanted_gap
+        return self._idle == _SETTLING and is_settled and bound.gap <= 3 * bound.doubt < inf
+
+    def _try_to_prove(self, bound: Bound) -> None:
+        proof = balanced(self._problem, bound)
+        if proof.gap <= self.wanted_gap / _SAFETY:
+            self._offered = bound
+            self._submit(proof)
 
     def _submit(self, bound: Bound) -> None:
         self._has_estimated |= not is_balanced(bound)

@@ -30,3 +30,12 @@ def test_an_svm_with_an_intercept_and_a_strong_ridge(seed, ridge):
     result = problem.solve(data(seed), "risk")
     assert result.status == "optimal"
     assert agrees(result, problem.solve(data(seed), "ipm"))
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+@pytest.mark.parametrize("size", [(500, 20, 1), (100, 600, 1)])
+def test_the_rounding_of_a_large_intercept_does_not_hold_up_the_proof(loss, size):
+    problem, values = model(f"{LOSSES[loss]} + 0.1 * sum_squares(w)"), data(1, *size)
+    result = problem.solve(values | {"target": values["target"] + 1e5}, "risk")
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(problem.solve(values, "ipm").objective, rel=1e-6)
