@@ -5,6 +5,7 @@ Every third case is held out of tuning, and has a summary of its own.
 
 import argparse
 import json
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -63,7 +64,7 @@ REGULARISERS = {
 STRENGTHS = {"strong": (0.2, 10.0, 2.0), "weak": (0.02, 0.01, 10.0)}
 _CLASSES = 3
 _DRAWS = 3  # of data for each loss and regulariser
-_REPEATS, _ENOUGH_SECONDS = 5, 0.1
+_ROUNDS, _ENOUGH_SECONDS, _LONG_SECONDS = 5, 0.1, 1.0  # only a long solve is not repeated
 _SLACK = 0.003  # seconds, that the second ratio forgives
 
 
@@ -131,17 +132,28 @@ def cases() -> Iterator[Case]:
 
 
 def seconds(program: Program, backend: str, cap: float, one_core: bool) -> float:
-    """The least of a few solves with their checks. Infinite unless the status is optimal."""
-    clock, times = process_time if one_core else perf_counter, list[float]()
-    settings = Settings(time_limit=cap, threads=1 if one_core else None)
-    while len(times) < _REPEATS and sum(times) < _ENOUGH_SECONDS:
-        started = clock()
-        try:
-            status = registry.run(program, backend, settings, None)[1].status
-        except registry.Unfit:
-            return inf
-        times.append(clock() - started if status == "optimal" else inf)
-    return min(times)
+    """Of a solve with its check. Infinite unless the status is optimal."""
+    clock = process_time if one_core else perf_counter
+    settings, started = Settings(time_limit=cap, threads=1 if one_core else None), clock()
+    try:
+        status = registry.run(program, backend, settings, None)[1].status
+    except registry.Unfit:
+        return inf
+    taken = clock() - started
+    for thread in threading.enumerate():
+        if thread.name == "convexdsl":  # a solve that was cut off, and is finishing a long call
+            thread.join()
+    return taken if status == "optimal" else inf
+
+
+def measure(program: Program, backends: list[str], cap: float, one_core: bool) -> dict[str, float]:
+    """The least of a few rounds, so that no backend alone pays for imports and fresh memory."""
+    times: dict[str, list[float]] = {backend: [] for backend in backends}
+    for done, backend in product(range(_ROUNDS), backends):
+        if sum(times[backend]) < (_ENOUGH_SECONDS if done > 1 else _LONG_SECONDS):
+            own_cap = 2 * cap if backend == "auto" else cap
+            times[backend].append(seconds(program, backend, own_cap, one_core))
+    return {backend: min(own) for backend, own in times.items()}
 
 
 def summary(records: list[dict[str, float]]) -> str:
@@ -169,11 +181,9 @@ def main() -> None:
     for case in cases():
         if not any(fnmatch(case.name, pattern) for pattern in options.patterns):
             continue
-        times, program = records.setdefault(f"{case.number} {case.name}", {}), None
-        for backend in BACKENDS:
-            if backend in options.again or backend not in times:
-                program, cap = program or case.program(), options.cap * (1 + (backend == "auto"))
-                times[backend] = seconds(program, backend, cap, options.one_core)
+        times = records.setdefault(f"{case.number} {case.name}", {})
+        if due := [name for name in BACKENDS if name in options.again or name not in times]:
+            times |= measure(case.program(), due, options.cap, options.one_core)
         figures = "".join(f"  {name} {1000 * times[name]:7.1f} ms" for name in BACKENDS)
         ratio = times["auto"] / min(times["risk"], times["ipm"])
         print(f"{case.name:66}{figures}  {ratio:5.2f}", flush=True)

@@ -1,6 +1,7 @@
 """From a Program to a method and back."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain
 from math import inf
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from convexdsl.backend import Referee, Unsupported
 from convexdsl.program import Program
 from convexdsl_ipm.linalg.threads import blas_threads
-from convexdsl_risk.costs import seconds_to_try
+from convexdsl_risk.costs import trial_for
 from convexdsl_risk.methods import METHODS, choose
 from convexdsl_risk.monitor import Allowance, Monitor, Offer
 from convexdsl_risk.problem import Bound, Problem, Start
@@ -58,11 +59,9 @@ class RiskBackend:
             with _blas_limited(referee):
                 shape = self._recognise(program, referee)
                 name = choose(shape.problem)
-                seconds, rival_seconds = seconds_to_try(program, shape.problem, name)
-                allowance = Allowance(
-                    METHODS[name].allowance.idle_iterations, inf, seconds, rival_seconds
-                )
-                return seconds > 0 and (
+                trial = trial_for(program, shape.problem, name)
+                allowance = replace(METHODS[name].allowance, iterations=inf, trial=trial)
+                return trial is not None and (
                     _run(program, shape, name, referee, allowance) or referee.must_stop()
                 )
         except (Unsupported, ArithmeticError, np.linalg.LinAlgError):

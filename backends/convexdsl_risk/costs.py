@@ -3,6 +3,7 @@
 import numpy as np
 
 from convexdsl.program import Program
+from convexdsl_risk.deadline import Trial
 from convexdsl_risk.design import Design
 from convexdsl_risk.problem import Problem
 from convexdsl_risk.risk import LocalRisk
@@ -16,31 +17,28 @@ _SQUARED, _DIRECT = 0.6, 0.23
 # Below this time its extra digits are worth more than the saving.
 _QUICK = 0.01
 _QUICK_FOR_GRADIENT, _QUICK_QP_FOR_GRADIENT = 0.1, 1.0
-# The share of its time that a method gets whatever its progress. Newton's steps show theirs late.
-_SMOOTH_SHARE, _KINKED_SHARE, _GRADIENT_SHARE = 0.5, 0.25, 0.1
+# Trials, as shares of its time. The gap's fall speeds up with Newton's steps, and slows at a kink.
+_SMOOTH, _GRADIENT, _KINKED = (0.5, 1.5, 1.5), (0.25, 1.0, 1.5), (0.25, 0.3, 1.5)
 
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
 _SAMPLE = 1000  # rows
 
 
-def seconds_to_try(program: Program, problem: Problem, method: str) -> tuple[float, float]:
-    """Those that the method is sure of, and the interior-point solver's.
-
-    The first is zero if that solver should start at once.
-    """
+def trial_for(program: Program, problem: Problem, method: str) -> Trial | None:
+    """None if the interior-point solver should start at once."""
     risk = problem.risk
     assert isinstance(risk, LocalRisk)
     band = _band(risk.design)
     is_banded = band <= _NARROW * min(risk.design.height, risk.design.width)
     if is_banded or method not in ("newton", "cd", "gradient"):
-        return 0.0, 0.0
-    quick, share = _QUICK, _SMOOTH_SHARE if risk.traits.smooth else _KINKED_SHARE
+        return None
+    quick, shares = _QUICK, _SMOOTH if risk.traits.smooth else _KINKED
     if method == "gradient":
         quick = _QUICK_QP_FOR_GRADIENT if _is_squared(risk) else _QUICK_FOR_GRADIENT
-        share = _GRADIENT_SHARE
+        shares = _GRADIENT
     seconds = _interior_point_seconds(program, problem, risk, band)
-    return share * seconds if seconds >= quick else 0.0, seconds
+    return Trial(*(share * seconds for share in shares)) if seconds >= quick else None
 
 
 def _interior_point_seconds(

@@ -1,23 +1,27 @@
 """When a method should give way to the interior-point solver."""
 
 from bisect import bisect
+from dataclasses import dataclass
 from math import inf
 from time import perf_counter, thread_time
 
 from convexdsl_risk.rates import passes_left
 
-_LEAD = 0.7  # of the rival's time, within which a method must look set to finish
-_LATEST = 1.5  # times the rival's time
+
+@dataclass(frozen=True)
+class Trial:
+    """Seconds of this thread's own work, so that a busy machine changes no choice."""
+
+    least: float  # whatever the method's progress
+    ahead: float  # after that, it must look set to finish within these
+    most: float
 
 
 class Deadline:
-    """It is put off for as long as the gap falls fast enough to beat a rival that starts afresh.
+    """With no trial it never passes."""
 
-    Seconds are of this thread's own work, so that a busy machine changes no choice.
-    """
-
-    def __init__(self, seconds: float, rival_seconds: float) -> None:
-        self._seconds, self._rival_seconds = seconds, rival_seconds
+    def __init__(self, trial: Trial | None) -> None:
+        self._trial, self._seconds = trial, trial.least if trial else inf
         self._times: list[float] = []
         self._gaps: list[float] = []  # the least so far
         self._start()
@@ -31,7 +35,7 @@ class Deadline:
 
     def note(self, gap: float, wanted_gap: float) -> None:
         """The rate is that of the later half of the time."""
-        if self._seconds == inf:
+        if (trial := self._trial) is None:
             return
         if not self._times:
             self._start()  # anew, since imports and set-up say nothing of the rate
@@ -40,6 +44,5 @@ class Deadline:
         self._gaps.append(min([gap, *self._gaps[-1:]]))
         half = max(bisect(self._times, now / 2) - 1, 0)
         spans = passes_left([self._gaps[half], self._gaps[-1]], wanted_gap)
-        lead = _LEAD * self._rival_seconds
-        if spans * (now - self._times[half]) < lead:
-            self._seconds = max(self._seconds, min(now + lead, _LATEST * self._rival_seconds))
+        is_promising = spans * (now - self._times[half]) < trial.ahead
+        self._seconds = max(trial.least, min(now + trial.ahead, trial.most) * is_promising)

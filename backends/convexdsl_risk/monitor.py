@@ -9,7 +9,7 @@ import numpy as np
 from convexdsl.backend import Progress, Referee
 from convexdsl.program import Floats
 from convexdsl_risk.balancing import balanced, is_balanced, trivial
-from convexdsl_risk.deadline import Deadline
+from convexdsl_risk.deadline import Deadline, Trial
 from convexdsl_risk.problem import Bound, Problem
 from convexdsl_risk.risk import Evaluation
 
@@ -30,8 +30,7 @@ class Allowance:
 
     idle_iterations: float  # in a row, that lower neither the gap nor the objective
     iterations: float = inf  # unless the user sets a limit
-    seconds: float = inf  # and more, while it looks set to beat a solver that takes these:
-    rival_seconds: float = 0.0
+    trial: Trial | None = None  # if another solver is waiting to take over
 
 
 class Monitor:
@@ -45,7 +44,7 @@ class Monitor:
         self.latest: Bound
         self._problem, self._referee, self._offer = problem, referee, offer
         self._allowance = allowance
-        self._deadline = Deadline(allowance.seconds, allowance.rival_seconds)
+        self._deadline = Deadline(allowance.trial)
         self._best: Bound | None = None
         self._offered: Bound | None = None
         self._refused_gap = self._least_gap = self._least_objective = inf
@@ -90,7 +89,7 @@ class Monitor:
         """Offers the best point, with a gap that is a true one or else with a warning."""
         if self.accepted or self._best is None:
             return
-        is_last = self._allowance.seconds == inf or self._referee.must_stop()
+        is_last = self._allowance.trial is None or self._referee.must_stop()
         if self._best is not self._offered:
             # Balancing can cost more than the attempt did, and the next solver has no use for it.
             bound = balanced(self._problem, self._best) if is_last else self._best

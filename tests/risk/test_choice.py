@@ -24,7 +24,7 @@ def test_a_large_one_goes_to_the_methods():
 def test_a_method_that_runs_out_of_time_hands_over(monkeypatch):
     problem = model(LASSO, [], WEIGHT)
     expected = problem.solve(LARGE).objective
-    monkeypatch.setattr(backend, "seconds_to_try", lambda *_: (1e-9, 1e-9))
+    monkeypatch.setattr(backend, "trial_for", lambda *_: deadline.Trial(1e-9, 0, 1e-9))
     result = problem.solve(LARGE)
     assert (result.backend, result.status) == ("ipm", "optimal")
     assert result.objective == pytest.approx(expected, rel=1e-6)
@@ -40,8 +40,8 @@ def test_a_curved_loss_goes_to_the_methods_at_a_smaller_size():
     ("gap_at", "earliest", "latest"),
     [
         (lambda t: 1.0, 0.2, 0.25),  # it makes no progress
-        (lambda t: 10 ** (-2 * t), 0.2, 0.25),  # it would take three times the rival's time
-        (lambda t: 10 ** (-10 * min(t, 0.3)), 0.6, 1.2),  # it starts well, and stalls
+        (lambda t: 10 ** (-2 * t), 0.2, 0.25),  # it would take too long
+        (lambda t: 10 ** (-10 * min(t, 0.3)), 0.4, 0.6),  # it starts well, and stalls
         (lambda t: 1e-6, 1.5, 1.55),  # it looks done, but the checker refuses
     ],
 )
@@ -49,7 +49,7 @@ def test_only_a_promising_rate_puts_off_the_deadline(monkeypatch, gap_at, earlie
     now = 0.0
     for clock in ("thread_time", "perf_counter"):
         monkeypatch.setattr(deadline, clock, lambda: now)
-    watch = deadline.Deadline(0.2, rival_seconds=1.0)
+    watch = deadline.Deadline(deadline.Trial(least=0.2, ahead=0.7, most=1.5))
     while not watch.is_past():
         watch.note(gap_at(now), 1e-6)
         now += 0.01
