@@ -1,11 +1,15 @@
 """Recognises losses plus a regulariser in a program, however they were written."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from convexdsl.atoms.norms import Norm2
 from convexdsl.backend import Unsupported
 from convexdsl.program import Floats, Program
 from convexdsl_risk.problem import Bound, Problem, Start
 from convexdsl_risk.shape import rewrites
+from convexdsl_risk.shape.caps import boxes, squared_balls
 from convexdsl_risk.shape.members import Rows, require_losses
 from convexdsl_risk.shape.reading import Reading
 from convexdsl_risk.shape.uses import Rewritten
@@ -45,21 +49,27 @@ def recognise(program: Program, earlier: Shape | None = None) -> Shape:
     require_losses(program)
     if not program.matrix.nnz:
         raise Unsupported("it has no loss")
-    if program.linear_rows:
-        try:
-            return _with_loss(_read(program, rewrites.ALL))
-        except Unsupported:
-            pass
+    for attempts in _readings(program):
+        with suppress(Unsupported):
+            return _with_loss(_read(program, attempts))
     return _with_loss(_read(program, ()))
 
 
 def recognise_summand(program: Program, width: int) -> Shape:
     """Of one of several programs that share their first columns, which must stay as they are."""
     require_losses(program)
-    shape = _read(program, (rewrites.boxes,) if program.linear_rows else ())
+    shape = _read(program, (boxes,))
     if shape.problem.width != width:
         raise Unsupported("it has a term that is no loss or penalty")
     return shape
+
+
+def _readings(program: Program) -> Iterator[tuple[rewrites.Rewrite, ...]]:
+    """The rewrites to try, before the program is read as it is."""
+    if program.linear_rows:
+        yield rewrites.ALL
+        if any(isinstance(batch, Norm2) for batch in program.sets):
+            yield *rewrites.ALL, squared_balls
 
 
 def _with_loss(shape: Shape) -> Shape:

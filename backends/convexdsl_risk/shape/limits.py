@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from convexdsl.atoms.atom import Mask
 from convexdsl.backend import Unsupported
-from convexdsl.program import Floats
+from convexdsl.program import Floats, Program
+from convexdsl.ragged import Indices
 from convexdsl_risk.problem import Equations
 from convexdsl_risk.shape.members import Rows
 
@@ -18,7 +20,11 @@ class Limits:
         idle = empty & (program.row_lower <= 0) & (program.row_upper >= 0)
         idle |= np.isinf(program.row_lower) & np.isinf(program.row_upper)
         self._read_box(rows, np.flatnonzero(single), width)
-        self.general = general = np.flatnonzero(~single & ~idle)
+        general = np.flatnonzero(~single & ~idle)
+        # Two rows that matter are too many already, or else equations.
+        if len(general) > 1 and self._are_implied(program, general[:2]).any():
+            general = general[~self._are_implied(program, general)]
+        self.general = general
         lower, upper = program.row_lower[general], program.row_upper[general]
         self.exact = bool((lower == upper).all() and on_model[general].all())
         if len(general) > 1 and not self.exact:
@@ -34,7 +40,16 @@ class Limits:
             self.limit = float(upper[0] if self._sign > 0 else -lower[0])
             self.spending = self._sign * program.matrix[general].toarray()[0]
 
-    def _read_box(self, rows: Rows, singles: np.ndarray, width: int) -> None:
+    def _are_implied(self, program: Program, chosen: Indices) -> Mask:
+        """By the box, as the domain of log(a'w) is for a ≥ 0 and w ≥ 0."""
+        matrix = program.matrix[chosen]
+        unlimited = np.full(program.columns - len(self.lower), np.inf)
+        lower, upper = np.append(self.lower, -unlimited), np.append(self.upper, unlimited)
+        rising, falling = matrix.maximum(0), matrix.minimum(0)
+        least, greatest = rising @ lower + falling @ upper, rising @ upper + falling @ lower
+        return (program.row_lower[chosen] <= least) & (greatest <= program.row_upper[chosen])
+
+    def _read_box(self, rows: Rows, singles: Indices, width: int) -> None:
         program = rows.program
         columns, factors = rows.last[singles], rows.factor[singles]
         ends = np.array([program.row_lower[singles], program.row_upper[singles]]) / factors

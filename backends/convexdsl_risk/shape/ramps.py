@@ -139,13 +139,14 @@ def flattened(
     term_of[terms.owners] = np.arange(len(terms.owners))
     places = term_of[columns]
     inner = terms.select(places)
-    fits = rows.are_plain(outer.rows) & (factors > 0) & (counts[columns] == 1) & ~used[columns]
-    fits &= (outer.kinks == 0) & (outer.ramp.lower <= 0) & ~is_outer[places]
+    # The outer term's extreme slopes in t, which a negative factor swaps, as in min(z, 0)².
+    lower, upper = np.sort(factors * np.array([outer.ramp.lower, outer.ramp.upper]), axis=0)
+    fits = rows.are_plain(outer.rows) & (counts[columns] == 1) & ~used[columns]
+    fits &= (outer.kinks == 0) & (lower <= 0) & ~is_outer[places]
     fits &= (inner.kinks == 0) & (inner.ramp.softness == 0) & (inner.ramp.upper == 1)
     fits &= (inner.ramp.lower == 0) | (inner.ramp.lower == -1)
     if not fits.all() or np.bincount(columns).max() > 1:
         raise Unsupported("one function is nested in another")
-    upper = factors * outer.ramp.upper
     terms.rows[is_outer] = inner.rows
     terms.ramp.lower[is_outer] = np.where(inner.ramp.lower < 0, -upper, 0)
     terms.ramp.upper[is_outer] = upper

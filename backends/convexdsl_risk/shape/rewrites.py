@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from convexdsl.atoms.atom import Mask
-from convexdsl.atoms.norms import Norm1, NormInf
 from convexdsl.atoms.quadratics import SumSquares
 from convexdsl.program import Floats, Program
-from convexdsl.ragged import Indices
 from convexdsl.sparse import canonical
-from convexdsl_risk.shape.members import Members, Rows, members_of
+from convexdsl_risk.shape.caps import boxes
+from convexdsl_risk.shape.members import Rows
 from convexdsl_risk.shape.slacks import differences, idle_floors, slacks
 from convexdsl_risk.shape.uses import (
     Rewritten,
@@ -29,12 +27,12 @@ Rewrite = Callable[[Uses], Rewritten | None]  # None if it finds nothing to do
 
 
 def in_turn(program: Program, rewrites: Iterable[Rewrite]) -> list[Rewritten]:
+    """All of them need linear rows."""
     steps, uses = list[Rewritten](), None
     for rewrite in rewrites:
-        uses = uses or Uses(steps[-1].program if steps else program)
-        if step := rewrite(uses):
+        if program.linear_rows and (step := rewrite(uses := uses or Uses(program))):
             steps.append(step)
-            uses = None
+            program, uses = step.program, None
     return steps
 
 
@@ -114,53 +112,5 @@ def definitions(uses: Uses) -> Rewritten | None:
     return Rewritten(new, kept, back)
 
 
-def boxes(uses: Uses) -> Rewritten | None:
-    """States `abs(x) <= r` and `norm(x, inf) <= r` as -r ≤ x ≤ r."""
-    program = uses.program
-    capped = (uses.in_linear == 1) & (uses.in_sets == 1) & (program.cost == 0)
-    rows, columns, factors = uses.entries_of(capped)
-    caps = (uses.rows.lengths[rows] == 1) & (uses.sides[rows] * factors < 0)
-    cap_of = np.full(program.columns, -1)
-    cap_of[columns[caps]] = rows[caps]
-    for position, members in enumerate(members_of(uses.rows)):
-        batch = members.batch
-        chosen = (cap_of[members.t_columns] >= 0) & isinstance(batch, Norm1 | NormInf)
-        chosen &= (batch.lengths == 1) | isinstance(batch, NormInf)
-        if chosen.any():
-            return _as_ranges(uses, position, members, chosen, cap_of)
-    return None
-
-
-def _as_ranges(
-    uses: Uses, position: int, members: Members, chosen: Mask, cap_of: Indices
-) -> Rewritten:
-    """For some members of the batch at this position. Row cap_of[t] limits the column t."""
-    program, batch = uses.program, members.batch
-    part = members.select(chosen)
-    cap_rows, z_rows, t_rows = cap_of[part.t_columns], part.z_rows, part.t_rows
-    radii = uses.limits[cap_rows] / uses.rows.factor[cap_rows]
-    kept = others(part.t_columns, program.columns)
-    kept_rows = others(np.concatenate([cap_rows, t_rows, z_rows]), program.rows)
-    rest, order = with_rows(program, kept_rows), np.concatenate([z_rows, kept_rows])
-    left = () if chosen.all() else (batch.select(~chosen),)
-    spread, centres = part.batch.spread(radii), -program.offset[z_rows]
-    new = replace(
-        program,
-        matrix=program.matrix[order],
-        offset=np.concatenate([np.zeros(len(z_rows)), rest.offset]),
-        row_lower=np.concatenate([centres - spread, rest.row_lower]),
-        row_upper=np.concatenate([centres + spread, rest.row_upper]),
-        sets=(*program.sets[:position], *left, *program.sets[position + 1 :]),
-    )
-
-    def back(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        x, y = placed(x, kept, program.columns), placed(y, order, program.rows)
-        x[part.t_columns] = radii
-        y[t_rows] = part.batch.totals(np.abs(y[z_rows]))
-        y[cap_rows] = -y[t_rows] / uses.rows.factor[cap_rows]
-        return x, y
-
-    return Rewritten(with_columns(new, kept), kept, back)
-
-
-ALL = boxes, squares, definitions, differences, idle_floors, slacks
+# Each turn of `boxes` takes one kind of function, and max(abs(x)) has two.
+ALL = boxes, boxes, squares, definitions, differences, idle_floors, slacks
