@@ -152,7 +152,7 @@ class Columns:
         return result
 
     def _summed(self, part: Callable[..., Floats], *arguments: Floats | Indices) -> Floats:
-        """Each thread makes a matrix of its own, and together these stay far smaller than the data."""
+        """Each thread makes a matrix of its own, and together these stay well below the data."""
         design, cost = self._design, self.gram_cost
         count = max(1, min(threads_for(cost), design.nnz // (3 * len(self.kept) ** 2)))
         gatherers = [(Gatherer(design, self.kept), band) for band in design.divided(count)]

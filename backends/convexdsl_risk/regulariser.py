@@ -180,8 +180,11 @@ class Regulariser:
 
     @property
     def has_room(self) -> bool:
-        """Whether some w in the box is within the budget."""
-        return self.budget is None or bool(self.set_only._bracket(np.zeros(len(self.lower)), 1.0))
+        """Whether some w in the box is within the budget, at a price that is finite."""
+        if (budget := self.budget) is None:
+            return True
+        is_point = budget.limit == 0 and budget.spent.ridge.any() and not budget.spent.linear.any()
+        return not is_point and bool(self.set_only._bracket(np.zeros(len(self.lower)), 1.0))
 
     def _excess(self, price: float, point: Floats, step: float) -> float:
         assert self.budget is not None
@@ -195,7 +198,7 @@ class Regulariser:
             return 0.0, 0.0
         near, far = 0.0, np.sign(at_zero) * (np.abs(point).max() or 1.0) / step
         for _ in range(_DOUBLINGS):
-            if self._excess(far, point, step) * at_zero <= 0:
+            if self._excess(far, point, step) * np.sign(at_zero) <= 0:
                 return near, far
             near, far = far, 2 * far
         return None

@@ -171,8 +171,8 @@ class _Referee:
             outcome.x, outcome.ray = self._feasible, self._ray
         elif best is not None and (best.primal_excess < inf or np.isfinite(best.x).all()):
             outcome.x, outcome.y, outcome.z = best.x, best.y, best.z
-            outcome.objective, outcome.dual_objective = best.objective, best.dual_objective
-            outcome.gap = abs(best.objective - best.dual_objective)
+            outcome.objective, outcome.dual_objective = best.objective, best.bound
+            outcome.gap = abs(best.objective - best.bound)
             outcome.relative_gap = best.relative_gap
             outcome.primal_residual = best.primal_residual
             outcome.dual_residual = best.dual_residual

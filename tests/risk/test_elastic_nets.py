@@ -61,3 +61,13 @@ def test_a_walk_ends_at_the_minimum_over_the_columns_that_it_has_not_held(seed):
     assert (np.abs(move) <= limits).all()
     rest = lsq_linear(matrix[:, ~held], target - matrix[:, held] @ move[held]).x
     assert move[~held] == pytest.approx(rest)
+
+
+@pytest.mark.parametrize(("spread", "mean"), [(0, 1), (1, 1e5), (1, 1e8)])
+def test_the_intercept_takes_up_any_mean_of_the_target(spread, mean):
+    problem = model(f"{LOSSES['squared']} + 0.003 * norm(w, 1) + 0.5 * sum_squares(w)")
+    values = data(1, 100, 600, 1)
+    centred = problem.solve({**values, "target": spread * values["target"]}, "ipm")
+    result = problem.solve({**values, "target": spread * values["target"] + mean}, "risk")
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(centred.objective, rel=2e-6, abs=1e-12)

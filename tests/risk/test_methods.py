@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from convexdsl.api.registry import Unfit
-from convexdsl_risk.methods import newton
+from convexdsl_risk.methods import multipliers, newton
 from tests.risk.learning import LOSSES, PENALTIES, SETS, agrees, data, model
 
 COMBINATIONS = [
@@ -89,6 +89,25 @@ def test_a_thin_svm_with_twin_rows_at_any_strength(ridge):
     result = problem.solve(values, "risk:cd")
     assert result.status == "optimal"
     assert agrees(result, problem.solve(values, "ipm"))
+
+
+def test_an_svm_whose_rows_all_rest_at_limits_lets_its_intercept_settle(monkeypatch):
+    problem = model(f"{LOSSES['hinge']} + sum_squares(w)")
+    monkeypatch.delattr(multipliers, "solve")  # which would take over
+    assert agrees(problem.solve(data(), "risk:cd"), problem.solve(data(), "ipm"))
+
+
+def test_a_squared_ball_of_radius_zero_has_no_price_and_is_refused():
+    with pytest.raises(Unfit, match="no room"):
+        model(LOSSES["squared"], ["sum_squares(w) <= 0"]).solve(data(), "risk")
+
+
+def test_the_interior_point_solvers_gap_covers_what_its_residuals_hide():
+    problem, values = model(f"{LOSSES['poisson']} + sum_squares(w)"), data(0, 32, 200, 1)
+    values["A"] = values["A"][np.zeros(32, int)]
+    exact, reference = problem.solve(values, "risk", tol=1e-12), problem.solve(values, "ipm")
+    assert reference.dual_objective <= exact.objective
+    assert agrees(exact, reference)
 
 
 def test_a_lasso_with_orthonormal_columns_is_a_soft_threshold_with_exact_zeros():

@@ -104,6 +104,7 @@ class _Dual:
         self._effect *= memory
         self._effect += self._risk.evaluate(self.w).gradient
         self._effect -= self._pulled
+        self._effect[self._free] = 0
         self._last_ascent, self._last_gap = self._ascent, self.gap
         w = self._search()
         self._slopes += self._length * self._direction
@@ -121,7 +122,7 @@ class _Dual:
             met, bend = respond(self._regulariser, self._pulled, self._effect, length, w)
             slope = fixed - length * own + met
             low, high = (length, high) if slope > 0 else (low, length)
-            following = length + slope / (own + bend)
+            following = length + slope / (own + bend or 1.0)
             if not abs(following - length) > _NEAR_ENOUGH * length:
                 break
             if not low < following < high:
@@ -137,6 +138,8 @@ class _Dual:
             self._risk.remember(w, margins)
         self.w = w
         self._ascent: Floats = self._ramp.stiffness * margins - self._slopes
+        if len(self._free):  # a large intercept's rounding would lead the slopes off their plane
+            self._ascent -= self._ramp.stiffness * (self._columns @ self._fitted(self._ascent))
         self.gap = float(self._ascent @ (self._ramp.softness * self._ascent)) / 2
 
     def _fitted(self, slopes: Floats) -> Floats:

@@ -138,6 +138,8 @@ class DualSweeper:
             gap: cython.double = self._pass(active, count, threshold)
             gain: cython.double = self._gain
             threshold = min(self._worst, PRESSING * sqrt(self._squares / max(self._moves, 1)))
+            if not self._moves:  # so the centre is all that moves, and any row may soon feel it
+                threshold = INFINITY
             kept: cython.Py_ssize_t = 0
             for k in range(count):
                 active[kept] = active[k]
