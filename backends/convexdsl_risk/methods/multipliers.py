@@ -20,8 +20,8 @@ from convexdsl_risk.risk import Evaluation, LocalRisk
 
 _MOST_STEPS = 20
 _EASY_STEPS = 6  # a problem that took no more may be followed by a harder one
-_HARDENING = 4
-_INNER_SHARE = 0.1
+_HARDENING = 2
+_MOVE_SHARE, _GAP_SHARE = 0.1, 0.03  # of the slopes' move or the last gap, as an inner gap
 _WARM = 0.03  # of the first smoothing, at a start that is near
 
 
@@ -54,7 +54,7 @@ def _iterate(
         descent, bound = Descent(inner, monitor), inner.bound(smooth.evaluate(at.w))
         for steps in range(_MOST_STEPS):
             moved = smoothing @ (bound.at.slopes - centre) ** 2
-            goal = max(_INNER_SHARE * moved, monitor.wanted_gap / 4)
+            goal = max(_MOVE_SHARE * moved, _GAP_SHARE * monitor.latest.gap, monitor.wanted_gap / 4)
             if (steps and bound.gap <= goal) or leaves_at(bound.at.w) or monitor.must_stop():
                 break
             bound = inner.bound(smooth.evaluate(descent.step(bound, goal)))
