@@ -17,8 +17,9 @@ _SQUARED, _DIRECT = 0.6, 0.23
 # Below this time its extra digits are worth more than the saving.
 _QUICK = 0.01
 _QUICK_FOR_GRADIENT, _QUICK_QP_FOR_GRADIENT = 0.1, 1.0
-# Trials, as shares of its time. The gap's fall speeds up with Newton's steps, and slows at a kink.
-_SMOOTH, _GRADIENT, _KINKED = (0.5, 1.5, 1.5), (0.25, 1.0, 1.5), (0.25, 0.3, 1.5)
+# Trials, as shares of its time. The gap's fall speeds up with Newton's steps. It slows at a kink,
+# and in the dual sweeps of a ridge regression.
+_SMOOTH, _GRADIENT, _SLOWING = (0.5, 1.5, 1.5), (0.25, 1.0, 1.5), (0.25, 0.3, 1.5)
 
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
@@ -33,7 +34,8 @@ def trial_for(program: Program, problem: Problem, method: str) -> Trial | None:
     is_banded = band <= _NARROW * min(risk.design.height, risk.design.width)
     if is_banded or method not in ("newton", "cd", "gradient"):
         return None
-    quick, shares = _QUICK, _SMOOTH if risk.traits.smooth else _KINKED
+    slows = not risk.traits.smooth or (method == "cd" and _is_direct(problem, risk))
+    quick, shares = _QUICK, _SLOWING if slows else _SMOOTH
     if method == "gradient":
         quick = _QUICK_QP_FOR_GRADIENT if _is_squared(risk) else _QUICK_FOR_GRADIENT
         shares = _GRADIENT
@@ -57,10 +59,15 @@ def _interior_point_seconds(
     seconds = _SET_UP + _AN_ENTRY * entries + _A_PRODUCT * products
     seconds += (_A_RAMP if risk.only_ramp else _A_CURVE) * height
     seconds += _A_KINK * design.width * regulariser.penalty.has_kinks
-    if not _is_squared(risk):
-        return seconds
+    return seconds * (
+        _DIRECT if _is_direct(problem, risk) else _SQUARED if _is_squared(risk) else 1
+    )
+
+
+def _is_direct(problem: Problem, risk: LocalRisk) -> bool:
+    regulariser = problem.regulariser
     is_free = not (regulariser.boxed or regulariser.budget or regulariser.penalty.has_kinks)
-    return seconds * (_DIRECT if is_free else _SQUARED)
+    return is_free and _is_squared(risk)
 
 
 def _is_squared(risk: LocalRisk) -> bool:
