@@ -135,6 +135,14 @@ class Regulariser:
             self.lower.max(initial=-np.inf) > -np.inf or self.upper.min(initial=np.inf) < np.inf
         )
 
+    @cached_property
+    def free_columns(self) -> Indices:
+        """Those with no bound, and no penalty but a linear one."""
+        is_free = ~self.penalty.kinked & (self.penalty.ridge == 0)
+        if self.boxed:
+            is_free &= np.isinf(self.lower) & np.isinf(self.upper)
+        return np.flatnonzero(is_free)
+
     def restrict(self, columns: Indices) -> "Regulariser":
         return Regulariser(self.penalty.restrict(columns), self.lower[columns], self.upper[columns])
 

@@ -54,7 +54,8 @@ class Assessment:
     z: Floats
     objective: float
     dual_objective: float
-    relative_gap: float
+    bound: float  # the dual objective, lowered by what is hidden
+    relative_gap: float  # up to that bound
     primal_residual: float
     dual_residual: float
     primal_excess: float

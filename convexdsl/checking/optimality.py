@@ -82,13 +82,17 @@ def assess(
     gap = fabs(objective - dual_objective)
     hidden: cython.double = dual.errors.hidden + dot(dual.y, primal.violations)[1] + rest.hidden
     objective_size = fabs(objective) + _GAP_FLOOR * min(1.0, dual.largest_cost)
+    bound: cython.double = dual_objective
+    if _ROUNDING * objective_size < hidden < INFINITY:
+        bound = min(objective, dual_objective) - hidden
     return Assessment(
         x=x,
         y=dual.y,
         z=dual.z,
         objective=objective,
         dual_objective=dual_objective,
-        relative_gap=_ratio(gap, objective_size),
+        bound=bound,
+        relative_gap=_ratio(fabs(objective - bound), objective_size),
         primal_residual=_larger(primal.largest_violation, rest.primal_residual),
         dual_residual=_larger(dual.errors.largest, rest.dual_residual),
         primal_excess=_larger(primal.excess, rest.primal_excess),

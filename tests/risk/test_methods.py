@@ -106,8 +106,25 @@ def test_the_interior_point_solvers_gap_covers_what_its_residuals_hide():
     problem, values = model(f"{LOSSES['poisson']} + sum_squares(w)"), data(0, 32, 200, 1)
     values["A"] = values["A"][np.zeros(32, int)]
     exact, reference = problem.solve(values, "risk", tol=1e-12), problem.solve(values, "ipm")
-    assert reference.dual_objective <= exact.objective
-    assert agrees(exact, reference)
+    assert reference.objective - exact.objective <= 1.001 * reference.gap  # to first order
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("penalty", ["l1", "groups"])
+def test_an_intercept_centres_the_features(loss, penalty):
+    problem, values = combination(loss, penalty), data(1, 50, 300, 1)
+    shifted = {**values, "A": values["A"].toarray() + 20, "target": values["target"] + 1e4}
+    result = problem.solve(shifted, "risk:cd", max_iter=20)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(problem.solve(values, "ipm").objective, rel=2e-6)
+
+
+def test_a_feature_that_is_never_seen_follows_its_cost():
+    problem = model(f"{LOSSES['squared']} - 0.1 * sum(w)", ["0 <= w <= 1"])
+    values = data(1, 30, 40, 0.05)
+    result = problem.solve(values, "risk:cd")
+    assert (result["w"][values["A"].count_nonzero(axis=0) == 0] == 1).all()
+    assert agrees(result, problem.solve(values, "ipm"))
 
 
 def test_a_lasso_with_orthonormal_columns_is_a_soft_threshold_with_exact_zeros():

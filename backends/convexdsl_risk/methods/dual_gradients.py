@@ -32,11 +32,10 @@ def suits(problem: Problem, start: Start) -> bool:
         return False
     if penalty.groups or problem.quadratic is not None or problem.width < risk.design.height:
         return False
-    if problem.width - np.count_nonzero(penalty.ridge > 0) > _MOST_FREE:
+    unridged = problem.width - np.count_nonzero(penalty.ridge > 0)
+    if unridged > _MOST_FREE or unridged > len(free := regulariser.free_columns):
         return False
-    free = np.flatnonzero(penalty.ridge == 0)
-    part = regulariser.restrict(free)
-    if part.boxed or part.penalty.has_kinks or part.penalty.linear.any():
+    if penalty.linear[free].any():
         return False
     if start.slopes is not None:
         return bool(np.count_nonzero(start.w) >= risk.design.height)
@@ -76,7 +75,7 @@ class _Dual:
         risk = problem.risk
         assert isinstance(risk, LocalRisk) and risk.only_ramp is not None
         self._risk, self._regulariser, self._ramp = risk, problem.regulariser, risk.only_ramp.ramp
-        self._free = np.flatnonzero(problem.regulariser.penalty.ridge == 0)
+        self._free = problem.regulariser.free_columns
         self._slopes = np.zeros(risk.design.height)
         if len(self._free):
             self._columns = Gatherer(risk.design, self._free).matrix().toarray()

@@ -4,7 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabs, sqrt
+from cython.cimports.libc.math import INFINITY, fabs, sqrt
 from cython.cimports.scipy.linalg.cython_blas import daxpy, ddot
 
 from convexdsl.program import Floats
@@ -16,6 +16,7 @@ Given: Any = cython.typedef(cython.const[cython.double][::1])
 Indices: Any = cython.typedef(cython.const[cython.int][::1])
 
 _DENSE_VISIT = cython.declare(cython.double, DENSE_VISIT)
+_ROUNDING = cython.declare(cython.double, 1e-12)
 
 
 @cython.cclass
@@ -81,6 +82,10 @@ class GramQuadratic(Quadratic):
 
     def advance(self, effect: Floats) -> None:
         self.gradient += effect
+
+    def column(self, j: int) -> Floats:
+        """Of the Hessian."""
+        return self.hessian[j]
 
 
 @cython.final
@@ -183,6 +188,11 @@ class ColumnQuadratic(Quadratic):
     def advance(self, effect: Floats) -> None:
         np.add(self._slopes, effect, out=np.asarray(self._slopes))
 
+    def column(self, j: int) -> Floats:
+        unit = np.zeros(self.size)
+        unit[j] = 1
+        return self._transposed.product(self.along(unit)[2])
+
     def gradient(self) -> Floats:
         return self._transposed.product(self._slopes)
 
@@ -190,7 +200,11 @@ class ColumnQuadratic(Quadratic):
 @cython.final
 @cython.cclass
 class Sweeper:
-    """Minimises a quadratic plus a regulariser, one column or group at a time, changing w."""
+    """Minimises a quadratic plus a regulariser, one column or group at a time, changing w.
+
+    One column with no penalty, the pivot, follows each move to its own minimum. For an intercept
+    that centres the other columns, without which their means would make the sweeps creep.
+    """
 
     _quadratic: Quadratic
     _w: Vector
@@ -206,18 +220,29 @@ class Sweeper:
     _group_curvatures: Vector
     _slopes: Vector
     _changes: Vector
+    _pivot: cython.Py_ssize_t  # or -1
+    _crossed: Given  # its column of the Hessian, or zeros
+    _give: cython.double  # one over its curvature
+    _lag: cython.double  # its move that the quadratic has yet to make
     _gap: cython.double
     _overshoot: cython.double
     _penalty: cython.double
 
-    def __init__(self, quadratic: Quadratic, regulariser: Regulariser, w: Floats) -> None:
+    def __init__(self, quadratic: Any, regulariser: Regulariser, w: Floats) -> None:
         penalty, groups = regulariser.penalty, regulariser.penalty.groups
-        assert len(w) == len(penalty.l1) == quadratic.size
         self._quadratic, self._w = quadratic, w
+        assert len(w) == len(penalty.l1) == self._quadratic.size
         self._linear, self._ridge, self._l1 = penalty.linear, penalty.ridge, penalty.l1
         self._lower, self._upper = regulariser.lower, regulariser.upper
-        singles = np.arange(len(w), dtype=np.int32)
-        self._singles = np.delete(singles, groups.columns) if groups else singles
+        is_single = np.ones(len(w), bool)
+        is_single[groups.columns] = False
+        self._pivot, self._crossed, self._give, self._lag = -1, np.zeros(len(w)), 0, 0
+        if len(free := regulariser.free_columns):
+            crossed = quadratic.column(free[0])
+            if crossed[free[0]] > 0:
+                self._pivot, self._crossed, self._give = free[0], crossed, 1 / crossed[free[0]]
+                is_single[free[0]] = False
+        self._singles = np.flatnonzero(is_single).astype(np.int32)
         self._members = groups.columns.astype(np.int32)
         self._group_ends = np.append(0, np.cumsum(groups.lengths)).astype(np.int32)
         self._group_weights, self._group_curvatures = penalty.group, np.zeros(len(groups))
@@ -226,30 +251,60 @@ class Sweeper:
     def sweep(self, nonzero_only: cython.bint) -> float:
         """One pass. Returns the gap, as told by the errors of the slopes that the moves mended."""
         self._gap = self._overshoot = self._penalty = 0
+        pivot: cython.Py_ssize_t = self._pivot
+        if pivot >= 0:
+            slope: cython.double = self._quadratic.slope(pivot) + self._linear[pivot]
+            self._lag, self._gap = -slope * self._give, fabs(slope * self._w[pivot])
         k: cython.Py_ssize_t
         for k in range(self._group_weights.shape[0]):
             self._update_group(k)
         for k in range(self._singles.shape[0]):
             if not nonzero_only or self._w[self._singles[k]] != 0:
                 self._update(self._singles[k])
+        if pivot >= 0:
+            self._quadratic.move(pivot, self._lag)
+            self._w[pivot] += self._lag
         return self._gap + self._overshoot * self._penalty
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _slope(self, j: cython.Py_ssize_t) -> cython.double:
+        return self._quadratic.slope(j) + self._lag * self._crossed[j]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _curvature(self, j: cython.Py_ssize_t) -> cython.double:
+        own: cython.double = self._quadratic.curvature(j)
+        return max(own - self._give * self._crossed[j] ** 2, _ROUNDING * own)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _move(self, j: cython.Py_ssize_t, change: cython.double) -> cython.void:
+        self._quadratic.move(j, change)
+        self._lag -= change * self._give * self._crossed[j]
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
     def _update(self, j: cython.Py_ssize_t) -> cython.void:
         old: cython.double = self._w[j]
-        slope: cython.double = self._quadratic.slope(j) + self._linear[j]
+        slope: cython.double = self._slope(j) + self._linear[j]
         if old == 0 and fabs(slope) <= self._l1[j]:
             return
-        own: cython.double = self._quadratic.curvature(j)
+        own: cython.double = self._curvature(j)
         curvature: cython.double = own + self._ridge[j]
-        if curvature <= 0:
+        # With no curvature, a pull takes the column to its bound.
+        pull: cython.double = _shrunk(own * old - slope, self._l1[j])
+        new: cython.double = min(
+            max(pull / curvature if pull else 0, self._lower[j]), self._upper[j]
+        )
+        if fabs(new) == INFINITY:
             return
-        new: cython.double = _shrunk(own * old - slope, self._l1[j]) / curvature
-        new = min(max(new, self._lower[j]), self._upper[j])
         if new != old:
-            self._quadratic.move(j, new - old)
+            self._move(j, new - old)
             self._w[j] = new
         size: cython.double = max(fabs(old), fabs(new))
         self._count(fabs(new - old) * curvature, size, self._ridge[j], self._l1[j])
@@ -277,8 +332,8 @@ class Sweeper:
         curvature: cython.double = self._group_curvatures[g]
         k: cython.Py_ssize_t
         for k in range(start, end):
-            self._slopes[k] = self._quadratic.slope(self._members[k])
-            curvature = max(curvature, self._quadratic.curvature(self._members[k]))
+            self._slopes[k] = self._slope(self._members[k])
+            curvature = max(curvature, self._curvature(self._members[k]))
         if curvature <= 0:
             return
         while True:
@@ -287,13 +342,11 @@ class Sweeper:
                 return
             met: cython.double = 0
             for k in range(start, end):
-                met += self._changes[k] * (
-                    self._quadratic.slope(self._members[k]) - self._slopes[k]
-                )
+                met += self._changes[k] * (self._slope(self._members[k]) - self._slopes[k])
             trace: cython.double = 0
             squares: cython.double = 0
             for k in range(start, end):
-                trace += self._quadratic.curvature(self._members[k])
+                trace += self._curvature(self._members[k])
                 squares += self._w[self._members[k]] ** 2
             if not met > 1.5 * curvature * length * length or curvature >= trace:
                 self._group_curvatures[g] = curvature
@@ -304,7 +357,7 @@ class Sweeper:
                 return
             curvature = min(met / (length * length), trace)
             for k in range(start, end):
-                self._quadratic.move(self._members[k], -self._changes[k])
+                self._move(self._members[k], -self._changes[k])
                 self._w[self._members[k]] -= self._changes[k]
 
     @cython.cfunc
@@ -332,7 +385,7 @@ class Sweeper:
             self._changes[k] = new - self._w[j]
             self._w[j] = new
             if self._changes[k] != 0:
-                self._quadratic.move(j, self._changes[k])
+                self._move(j, self._changes[k])
                 squares += self._changes[k] * self._changes[k]
         return sqrt(squares)
 
