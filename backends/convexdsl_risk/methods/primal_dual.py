@@ -71,10 +71,10 @@ class _Metric:
         assert risk.only_ramp is not None
         design, ramp, penalty = risk.design, risk.only_ramp.ramp, regulariser.penalty
         squares = design.column_squares(np.ones(design.height))
-        is_free = ~penalty.kinked & (penalty.ridge == 0) & (penalty.linear == 0) & (squares > 0)
-        is_free &= np.isinf(regulariser.lower) & np.isinf(regulariser.upper)
-        self.intercept, self.means = int(is_free.argmax()), np.zeros(design.width)
-        if is_free.any():
+        free = regulariser.free_columns
+        free = free[(penalty.linear[free] == 0) & (squares[free] > 0)]
+        self.intercept, self.means = int(free.max(initial=0)), np.zeros(design.width)
+        if len(free):
             unit, own = 1.0 * (np.arange(design.width) == self.intercept), squares[self.intercept]
             self.means = design.pull(design.product(unit)) / own * (1 - unit)
             squares = np.maximum(squares - own * self.means**2, _LEAST_SQUARES * squares)
