@@ -19,7 +19,7 @@ _QUICK = 0.01
 _QUICK_FOR_GRADIENT, _QUICK_QP_FOR_GRADIENT = 0.1, 1.0
 # Trials, as shares of its time. The gap's fall speeds up with Newton's steps. It slows at a kink,
 # and in the dual sweeps of a ridge regression.
-_SMOOTH, _GRADIENT, _SLOWING = (0.5, 1.5, 1.5), (0.25, 1.0, 1.5), (0.25, 0.3, 1.5)
+_SMOOTH, _GRADIENT, _SLOWING = (0.5, 1.5, 1.5), (0.25, 1.0, 1.5), (0.25, 0.45, 1.5)
 
 _SHORT_ROW = 4  # rows this short come from a grid or a graph, whose factor stays sparse
 _NARROW = 0.01  # a band this narrow is cheap to factorise, and slow to cross by coordinates
