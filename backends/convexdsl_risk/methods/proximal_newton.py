@@ -1,6 +1,7 @@
 """Coordinate descent on working sets. A loss that isn't quadratic takes proximal Newton steps."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ LARGEST_GRAM = 3000
 _SWEEPS_A_GRAM, _SWEEPS_A_PART = 12, 3
 _COPYING = 3  # visits that copying an entry by columns costs
 _GRAM_FILL = 4  # its most cells for each entry of the columns
+_FEW_CURVED = 0.5  # of the rows
+_FLAT_ROOM, _SMALL_GRAM = 2, 400  # cells for each entry of the data then, and columns besides
+_FACTORISING = 1 / 60  # visits for each cube of the size
 _PATIENCE = 1.5  # Gram matrices that sweeps may look set to cost
 _GAP_REDUCTION = 0.1  # that a working set must reach before another is chosen
 _EFFORT = 2  # passes over all the data, that choosing another costs
@@ -110,11 +114,12 @@ class _Part:
 
         Sweeps go over the data unless a Gram matrix looks cheaper.
         """
-        curvature, regulariser = self._curvature(margins), problem.regulariser
+        curvature, regulariser = self._risk.curvature_of(margins, self.columns), problem.regulariser
+        curved = np.count_nonzero(curvature.weights) / len(margins)
         w, gradient, visits = at.w.copy(), problem.data_gradient(at), 0.0
-        forcing, patience = 0.0 if self._exact else _FORCING, self._patience(problem)
+        forcing, patience = 0.0 if self._exact else _FORCING, self._patience(problem, curved)
         if patience > 0:
-            quadratic = self._by_columns(curvature, at.slopes)
+            quadratic = self._by_columns(self._damped(curvature), at.slopes)
             is_done = minimise(quadratic, regulariser, w, goal, forcing, patience)
             visits = quadratic.visits
             self._spent += visits
@@ -123,26 +128,45 @@ class _Part:
             gradient = quadratic.gradient()
             del quadratic  # whose copy of the columns makes room for the Gram matrix
         if self._hessian is None or not self._exact:
-            self._hessian = self._new_hessian(problem, curvature)
+            self._hessian = self._new_hessian(problem, curvature, curved)
             visits += self.columns.gram_cost
         gram = GramQuadratic(self._hessian, gradient)
         minimise(gram, regulariser, w, goal.after(visits), forcing**2)
         return w, visits + gram.visits
 
-    def _new_hessian(self, problem: Problem, curvature: Curvature) -> Floats:
+    def _new_hessian(self, problem: Problem, curvature: Curvature, curved: float) -> Floats:
         known, self._known, self._hessian, self._spent = self._known, None, None, 0.0
         if self._exact:
             self.columns.drop_copies()
-        hessian = self.columns.gram_from(curvature.weights, *known) if known else curvature.dense()
+        if known:
+            hessian = self.columns.gram_from(curvature.weights, *known)
+        elif curved < _FEW_CURVED and self._risk.only_ramp:
+            hessian = curvature.dense()  # with damping on its diagonal, so that it skips flat rows
+            hessian.reshape(-1)[:: len(hessian) + 1] += self._damping * self._full_diagonal
+        else:
+            hessian = self._damped(curvature).dense()
         if problem.quadratic is not None:
             hessian += problem.quadratic.toarray()
         return hessian
 
-    def _patience(self, problem: Problem) -> float:
+    @cached_property
+    def _full_diagonal(self) -> Floats:
+        """The Hessian's, if no row of a ramp were flat."""
+        assert self._risk.only_ramp is not None
+        return self._risk.design.column_squares(self._risk.only_ramp.ramp.stiffness)[
+            self.columns.kept
+        ]
+
+    def _patience(self, problem: Problem, curved: float) -> float:
         """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""
         columns, size = self.columns, len(self.columns.kept)
         if self._hessian is not None or problem.quadratic is not None:
             return 0.0
+        # With few curved rows it is cheap to form, and sweeps are slow to converge.
+        room = _FLAT_ROOM * self._risk.design.nnz + _SMALL_GRAM**2
+        if curved < _FEW_CURVED and size <= LARGEST_GRAM and size**2 <= room:
+            cost = curved * columns.gram_cost + _FACTORISING * size**3
+            return 0.0 if size <= _SMALL_GRAM else _PATIENCE * cost
         # It should take no more room than the data, and a move in it should be the cheaper one.
         if size > LARGEST_GRAM or size**2 > min(self._risk.design.nnz, _GRAM_FILL * columns.nnz):
             self._known = None
@@ -153,8 +177,7 @@ class _Part:
         # What was spent before hints at what is to come, as along a path.
         return _PATIENCE * columns.gram_cost - self._spent * self._exact / 2
 
-    def _curvature(self, margins: Floats) -> Curvature:
-        curvature = self._risk.curvature_of(margins, self.columns)
+    def _damped(self, curvature: Curvature) -> Curvature:
         if self._exact:
             return curvature
         self._diagonal[:] = np.nan
