@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from time import perf_counter, process_time
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,8 @@ GAP = 1e-6
 _TOLERANCES = np.logspace(-1, -13, 25)
 _BEHIND = 1.5  # a peer is dropped once it is this much slower than one that has reached the gap
 _HOPELESS = 3  # or than we are
-_REPEATS, _ENOUGH_SECONDS = 5, 0.4
+_REPEATS, _ENOUGH_SECONDS = 10, 0.4
+_SPINNING_SECONDS = 0.2  # for which a peer's idle BLAS threads still hold a core
 
 
 def _best_time(work: Callable[[], float]) -> float:
@@ -48,14 +49,14 @@ def _best_time(work: Callable[[], float]) -> float:
     return min(seconds)
 
 
-def ours(case: Case) -> tuple[float, float]:
+def ours(case: Case, threads: int | None = None) -> tuple[float, float]:
     """Seconds to solve and check every point as a sweep does, and the last dual objective."""
     compiler, memory = TextCompiler(case.text, case.name).for_sweep(["lambda"]), registry.Memory()
     seconds, start = 0.0, None
     for weight in case.lambdas:
         program = compiler.compile(case.values(weight)).program
-        started = perf_counter()
-        _, outcome = registry.run(program, "auto", Settings(GAP, start=start), None, memory)
+        settings, started = Settings(GAP, threads=threads, start=start), perf_counter()
+        _, outcome = registry.run(program, "auto", settings, None, memory)
         seconds += perf_counter() - started
         if outcome.status != "optimal" or outcome.x is None or outcome.dual_objective is None:
             return np.inf, np.nan
@@ -64,7 +65,12 @@ def ours(case: Case) -> tuple[float, float]:
 
 
 def thread_speed_up(case: Case) -> float:
-    """Of a pass of `sgd`, from one thread to two."""
+    """Of the default solve, from one thread to two."""
+    return _best_time(lambda: ours(case, 1)[0]) / _best_time(lambda: ours(case, 2)[0])
+
+
+def sgd_speed_up(case: Case) -> float:
+    """Of a pass, likewise."""
     program = case.program(case.lambdas[-1])
 
     def a_pass(threads: int) -> float:
@@ -132,7 +138,7 @@ def tolerances(case: Case) -> dict[str, tuple[float, bool, float]]:
     The peer whose last run was shortest tries its next tolerance, until all are out of the race.
     """
     started = process_time()
-    reaches = _gap_test(case, ours(case)[1])
+    reaches = _gap_test(case, ours(case, 1)[1])
     limit = _HOPELESS * (process_time() - started)
     fits = {name: _warmed(case, name) for name in peers(case.task, case.features.shape[1])}
     untried = {name: list(_TOLERANCES) for name in fits}
@@ -158,6 +164,9 @@ def _time_peer(fit: Fit, tol: float) -> float:
     return min(_best_time(partial(once, threads)) for threads in (1, None))
 
 
+_RATIOS = {"memory": peak_memory, "threads": thread_speed_up, "sgd": sgd_speed_up}
+
+
 def measure(case: Case, parts: list[str], record: Record) -> None:
     if "tolerances" in parts or ("peers" in parts and "tolerances" not in record):
         record["tolerances"] = tolerances(case)
@@ -166,13 +175,11 @@ def measure(case: Case, parts: list[str], record: Record) -> None:
             name: _time_peer(_warmed(case, name), tol) if reached else seconds
             for name, (tol, reached, seconds) in record["tolerances"].items()
         }
+        sleep(_SPINNING_SECONDS)
     for part, model in (("ours", case), ("intercept", replace(case, intercept=True))):
         if part in parts:
             record[part] = _best_time(lambda: ours(model)[0])  # noqa: B023
-    if "memory" in parts:
-        record["memory"] = peak_memory(case)
-    if "threads" in parts:
-        record["threads"] = thread_speed_up(case)
+    record |= {part: figure(case) for part, figure in _RATIOS.items() if part in parts}
 
 
 def described(name: str, record: Record) -> str:
@@ -185,7 +192,7 @@ def described(name: str, record: Record) -> str:
         line += f"  speed-up {mark}{ratio:4.1f}  {best:>17} {mark}{1000 * times[best]:7.1f} ms"
     if "intercept" in record:
         line += f"  with an intercept {1000 * record['intercept']:7.1f} ms"
-    return line + "".join(f"  {k} {record[k]:.1f}" for k in ("memory", "threads") if k in record)
+    return line + "".join(f"  {k} {record[k]:.1f}" for k in _RATIOS if k in record)
 
 
 def main() -> None:
@@ -193,7 +200,7 @@ def main() -> None:
     add = parser.add_argument
     add("folder", type=Path, help="has a9a.libsvm.gz and news20.libsvm.gz")
     add("patterns", nargs="*", default=["*"], help="cases, such as 'news20/*/weak'")
-    parts = ["ours", "peers", "tolerances", "intercept", "memory", "threads"]
+    parts = ["ours", "peers", "tolerances", "intercept", *_RATIOS]
     add("--measure", nargs="*", choices=parts, default=parts[:2], help="default: ours peers")
     add("--results", type=Path, help="a JSON file that keeps the figures between runs")
     options = parser.parse_args()

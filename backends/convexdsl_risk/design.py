@@ -137,7 +137,7 @@ class Design:
     def pull(self, u: Floats) -> Floats:
         """A'u."""
         assert len(u) == self.height
-        return self._summed(partial(self._pull, u))
+        return self._summed(partial(self._pull, u)) if np.any(u) else np.zeros(self.width)
 
     def curve(self, weights: Floats, w: Floats) -> Floats:
         """A' diag(weights) A w, reading each row once."""

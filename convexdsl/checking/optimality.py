@@ -31,7 +31,6 @@ _GAP_FLOOR = cython.declare(cython.double, 0.01)
 _NOTICEABLE, _ROUNDING = 1e-4, 1e-13
 
 _MANY_ENTRIES, _SPACING = 100_000, 32
-_VISITS_A_ROW = 10  # what its loops cost, in entries of the matrix
 
 _empty = np.empty
 
@@ -71,7 +70,7 @@ def assess(
     x = point.x
     dual: _Dual = _Dual(program, x, x if anchor is None else anchor, rest)
     sides = partial(dual.test, y, z, tol, spacing), partial(point.feasibility, tol)
-    primal: Any = together(sides, 2 * (len(program.matrix.data) + _VISITS_A_ROW * program.rows))[1]
+    primal: Any = together(sides, len(program.matrix.data))[1]
 
     own_form: cython.double = dual.half_form
     if anchor is not None:

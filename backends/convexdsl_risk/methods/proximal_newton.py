@@ -115,7 +115,7 @@ class _Part:
         Sweeps go over the data unless a Gram matrix looks cheaper.
         """
         curvature, regulariser = self._risk.curvature_of(margins, self.columns), problem.regulariser
-        curved = np.count_nonzero(curvature.weights) / len(margins)
+        curved = np.count_nonzero(curvature.weights != 0) / len(margins)
         w, gradient, visits = at.w.copy(), problem.data_gradient(at), 0.0
         forcing, patience = 0.0 if self._exact else _FORCING, self._patience(problem, curved)
         if patience > 0:
@@ -153,9 +153,8 @@ class _Part:
     def _full_diagonal(self) -> Floats:
         """The Hessian's, if no row of a ramp were flat."""
         assert self._risk.only_ramp is not None
-        return self._risk.design.column_squares(self._risk.only_ramp.ramp.stiffness)[
-            self.columns.kept
-        ]
+        squares = self._risk.design.column_squares(self._risk.only_ramp.ramp.stiffness)
+        return squares[self.columns.kept]
 
     def _patience(self, problem: Problem, curved: float) -> float:
         """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""

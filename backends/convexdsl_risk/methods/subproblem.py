@@ -19,8 +19,7 @@ _LEAST_FALL = 0.2  # since the sweeps may understate a gap that the caller has f
 _TINY = 1e-300
 _SINGULAR = 1e-10
 _MOST_DROPS = 40
-_COLUMNS_A_ROUND = 130  # factorising costs about as much as a round for so many columns
-_WAIT = 0.5  # of that cost, that the rounds must have taken, and look set to take
+_COLUMNS_A_ROUND = 150  # factorising costs about as much as a round for so many columns
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,9 @@ def minimise(
         else:
             face = _Face(quadratic, regulariser, w)
             face.try_move(_extrapolation(steps))
+            # The rounds must have cost as much as a factorisation, and look set to do so again.
             price = np.count_nonzero(w) / _COLUMNS_A_ROUND
-            if direct and number - last_newton >= _WAIT * price and number * left >= _WAIT * price:
+            if direct and min(number - last_newton, number * left) >= price:
                 face.newton()
                 last_newton = number
         gap = sweeper.sweep(False)

@@ -298,9 +298,8 @@ class Sweeper:
         curvature: cython.double = own + self._ridge[j]
         # With no curvature, a pull takes the column to its bound.
         pull: cython.double = _shrunk(own * old - slope, self._l1[j])
-        new: cython.double = min(
-            max(pull / curvature if pull else 0, self._lower[j]), self._upper[j]
-        )
+        new: cython.double = pull / curvature if pull else 0
+        new = min(max(new, self._lower[j]), self._upper[j])
         if fabs(new) == INFINITY:
             return
         if new != old:
