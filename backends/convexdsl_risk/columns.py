@@ -5,7 +5,6 @@ from functools import cached_property, partial, reduce
 from operator import iadd
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 from scipy.sparse import csr_array
 
 from convexdsl.cores import threads_for, together
@@ -13,7 +12,7 @@ from convexdsl.program import Floats
 from convexdsl.ragged import Indices
 from convexdsl_risk.design import DENSE_VISIT, Band, Design, is_dense
 from convexdsl_risk.gathering import Gatherer
-from convexdsl_risk.squares import mirrored, moved
+from convexdsl_risk.squares import add_gram, mirrored, moved
 
 # BLAS multiplies this many times faster than a loop over stored entries does.
 _BLAS_SPEEDUP = 20
@@ -127,12 +126,8 @@ class Columns:
 
     def gram(self, weights: Floats) -> Floats:
         """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
-        if not self._suits_blas:
-            return mirrored(self._summed(Gatherer.lower_gram, weights))
-        upper = np.zeros((len(self.kept),) * 2, order="F")
-        for block in self._blocks(weights):
-            upper = dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
-        return mirrored(upper.T)
+        part = _gram_by_blas if self._suits_blas else Gatherer.lower_gram
+        return mirrored(self._summed(part, weights))
 
     def gram_from(self, weights: Floats, known_columns: Indices, known: Floats) -> Floats:
         """The same, given that of some other columns, which it may overwrite."""
@@ -141,12 +136,8 @@ class Columns:
         new = np.flatnonzero(~is_known)
         if 2 * len(new) > len(places):
             return self.gram(weights)
-        if self._suits_blas:
-            lines = np.zeros((len(new), len(places)))
-            for block in self._blocks(weights):
-                lines += block[:, new].T @ block
-        else:
-            lines = self._summed(Gatherer.gram_lines, weights, new)
+        part = _lines_by_blas if self._suits_blas else Gatherer.gram_lines
+        lines = self._summed(part, weights, new)
         result = moved(known, places[is_known], is_known, len(places))
         result[new], result[:, new] = lines, lines.T
         return result
@@ -163,12 +154,29 @@ class Columns:
     def _suits_blas(self) -> bool:
         return self._gram_costs[1] < self._gram_costs[0]
 
-    def _blocks(self, weights: Floats) -> Iterator[Floats]:
-        """Of the rows of diag(√weights) A. Each overwrites the last."""
-        kept, rows = self.kept, np.flatnonzero(weights).astype(np.int32)
-        step = max(_BLOCK_ENTRIES // len(kept), _BLOCK_ROWS)
-        gatherer, room = Gatherer(self._design, kept), np.empty((min(step, len(rows)), len(kept)))
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            gatherer.write_rows(some, np.sqrt(weights[some]), room[: len(some)])
-            yield room[: len(some)]
+
+def _gram_by_blas(gatherer: Gatherer, weights: Floats, first: int, end: int) -> Floats:
+    lower = np.zeros((gatherer.size, gatherer.size))
+    for block in _blocks(gatherer, weights, first, end):
+        add_gram(lower, block)
+    return lower
+
+
+def _lines_by_blas(
+    gatherer: Gatherer, weights: Floats, chosen: Indices, first: int, end: int
+) -> Floats:
+    lines = np.zeros((len(chosen), gatherer.size))
+    for block in _blocks(gatherer, weights, first, end):
+        lines += block[:, chosen].T @ block
+    return lines
+
+
+def _blocks(gatherer: Gatherer, weights: Floats, first: int, end: int) -> Iterator[Floats]:
+    """Of these rows of diag(√weights) A. Each overwrites the last."""
+    rows = (first + np.flatnonzero(weights[first:end])).astype(np.int32)
+    step = max(_BLOCK_ENTRIES // gatherer.size, _BLOCK_ROWS)
+    room = np.empty((min(step, len(rows)), gatherer.size))
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        gatherer.write_rows(some, np.sqrt(weights[some]), room[: len(some)])
+        yield room[: len(some)]

@@ -26,6 +26,7 @@ class Gatherer:
     Rows are read ahead, so that the waits for their scattered entries overlap.
     """
 
+    size = cython.declare(Size, visibility="readonly")
     _kept: Indices
     _row_places: cython.p_const_int  # among the kept columns
     _row_entries: cython.p_const_double
@@ -48,7 +49,7 @@ class Gatherer:
     def __init__(self, design: Any, kept: np.ndarray) -> None:
         place_of, is_kept = np.empty(design.width, np.int32), np.zeros(design.width, np.int8)
         place_of[kept], is_kept[kept] = np.arange(len(kept)), 1
-        self._place_of, self._is_kept = place_of, is_kept
+        self.size, self._place_of, self._is_kept = len(kept), place_of, is_kept
         self._starts, self._ends = design.starts, design.ends
         self._columns, self._source = design.columns, design.entries
         self._height, self._width = design.height, design.width
@@ -59,7 +60,7 @@ class Gatherer:
 
     def matrix(self) -> csr_array:
         """A copy."""
-        room = min(self._nnz, self._kept.shape[0] * self._height)
+        room = min(self._nnz, self.size * self._height)
         pointers: Indices = np.zeros(self._height + 1, np.int32)
         columns: Indices = np.empty(room, np.int32)
         entries: Vector = np.empty(room)
@@ -72,7 +73,7 @@ class Gatherer:
                 count += 1
             pointers[i + 1] = count
         arrays = np.asarray(entries)[:count], np.asarray(columns)[:count], np.asarray(pointers)
-        return csr_array(arrays, shape=(self._height, self._kept.shape[0]))
+        return csr_array(arrays, shape=(self._height, self.size))
 
     def copy_columns(
         self, starts: Any, rows: Indices, entries: Vector, first: Size, end: Size
@@ -82,7 +83,7 @@ class Gatherer:
         If `rows` is empty, the design must be dense.
         """
         places: Indices = starts.astype(np.int32)
-        assert places.shape[0] == self._kept.shape[0] and 0 <= first <= end <= self._height
+        assert places.shape[0] == self.size and 0 <= first <= end <= self._height
         i: Size
         k: Size
         if not rows.shape[0]:
@@ -103,7 +104,7 @@ class Gatherer:
         self, starts: Indices, entries: Vector, first: Size, end: Size
     ) -> cython.void:
         """A strip of rows is gathered first, so that memory is both read and written in runs."""
-        size: Size = self._kept.shape[0]
+        size: Size = self.size
         strip: Vector = np.empty(_STRIP * size + 1)
         i: Size
         j: Size
@@ -123,7 +124,7 @@ class Gatherer:
     def lower_gram(self, weights: Given, first: Size, end: Size) -> Floats:
         """The lower triangle of A' diag(weights) A, over these rows."""
         assert 0 <= first <= end <= weights.shape[0] == self._height
-        size: Size = self._kept.shape[0]
+        size: Size = self.size
         result = np.zeros((size, size))
         sums: Vector = result.reshape(-1)
         lines = cython.declare(cython.p_double[4])
@@ -158,10 +159,10 @@ class Gatherer:
     def gram_lines(self, weights: Given, chosen: Any, first: Size, end: Size) -> Floats:
         """The lines `chosen` of A' diag(weights) A, over these rows."""
         assert 0 <= first <= end <= weights.shape[0] == self._height
-        numbering = np.full(self._kept.shape[0], -1, np.int32)
+        numbering = np.full(self.size, -1, np.int32)
         numbering[chosen] = np.arange(len(chosen))
         line_of: Indices = numbering
-        lines: cython.double[:, ::1] = np.zeros((len(chosen), self._kept.shape[0]))
+        lines: cython.double[:, ::1] = np.zeros((len(chosen), self.size))
         i: Size
         k: Size
         other: Size
@@ -180,20 +181,21 @@ class Gatherer:
     def write_rows(self, rows: Indices, factors: Given, cells: cython.double[:, ::1]) -> None:
         """These increasing rows, each times its factor."""
         assert rows.shape[0] == factors.shape[0] == cells.shape[0]
-        assert cells.shape[1] == self._kept.shape[0]
+        assert cells.shape[1] == self.size
         i: Size
         k: Size
-        for i in range(rows.shape[0]):
-            count: Size = self._read(rows[i])
-            line, factor = cython.address(cells[i, 0]), factors[i]
-            places, entries = self._row_places, self._row_entries
-            if self._dense:
-                for k in range(count):
-                    line[k] = factor * entries[k]
-            else:
-                cells[i, :] = 0
-                for k in range(count):
-                    line[places[k]] = factor * entries[k]
+        with cython.nogil:
+            for i in range(rows.shape[0]):
+                count: Size = self._read(rows[i])
+                line, factor = cython.address(cells[i, 0]), factors[i]
+                places, entries = self._row_places, self._row_entries
+                if self._dense:
+                    for k in range(count):
+                        line[k] = factor * entries[k]
+                else:
+                    cells[i, :] = 0
+                    for k in range(count):
+                        line[places[k]] = factor * entries[k]
 
     @cython.cfunc
     @cython.inline
@@ -202,7 +204,7 @@ class Gatherer:
     def _read(self, i: Size) -> Size:
         """Points at a row's entries, and returns how many there are."""
         start: cython.int = self._starts[i]
-        if self._kept.shape[0] == self._width:
+        if self.size == self._width:
             self._row_entries = cython.address(self._source[0]) + start
             self._row_places = cython.address(self._places[0])
             if not self._dense:
@@ -225,12 +227,12 @@ class Gatherer:
         count: Size = 0
         k: Size
         self._first = i
-        before: Size = self._kept[self._kept.shape[0] - 1] + 1 if self._kept.shape[0] else 0
-        after: Size = self._width - self._kept[0] if self._kept.shape[0] else 0
+        before: Size = self._kept[self.size - 1] + 1 if self.size else 0
+        after: Size = self._width - self._kept[0] if self.size else 0
         if self._dense:
-            for k in range(self._kept.shape[0]):
+            for k in range(self.size):
                 entries[k] = source[self._starts[i] + self._kept[k]]
-            self._end, self._bounds[1] = i + 1, self._kept.shape[0]
+            self._end, self._bounds[1] = i + 1, self.size
             return
         while count < _AHEAD and i < min(self._first + _AHEAD, self._height):
             # The first or last few columns, such as an intercept's, can only be at a row's ends.

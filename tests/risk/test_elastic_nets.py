@@ -1,10 +1,10 @@
-"""The dual method for crowded elastic nets, and the Newton step on a face."""
+"""The dual method for crowded elastic nets, and the steps on a face."""
 
 import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
 
-from convexdsl_risk.methods import dual_gradients, proximal_newton, subproblem
+from convexdsl_risk.methods import dual_gradients, faces, proximal_newton
 from tests.risk.learning import LOSSES, agrees, data, model
 
 WEIGHT = "param lambda nonneg = 0.002"
@@ -55,7 +55,7 @@ def test_a_walk_ends_at_the_minimum_over_the_columns_that_it_has_not_held(seed):
     matrix, target, limits = random.normal(size=(40, 25)), random.normal(size=40), np.full(25, 0.1)
     factor = np.linalg.cholesky(matrix.T @ matrix).T
     with np.errstate(all="ignore"):
-        move = subproblem._walk(factor, -target @ matrix, -limits, limits)
+        move = faces.walk(factor, -target @ matrix, -limits, limits)
     held = np.abs(move) == limits
     assert held.sum() > 3
     assert (np.abs(move) <= limits).all()
@@ -71,3 +71,20 @@ def test_the_intercept_takes_up_any_mean_of_the_target(spread, mean):
     result = problem.solve({**values, "target": spread * values["target"] + mean}, "risk")
     assert result.status == "optimal"
     assert result.objective == pytest.approx(centred.objective, rel=2e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "loss", ["sum_squares(A * w - label) / m", "mean(logistic(-label .* (A * w)))"]
+)
+def test_conjugate_gradients_finish_what_features_of_one_sign_make_slow(loss, monkeypatch):
+    values, gains = data(0, 150, 600, 0.3), []
+    values["A"] = abs(values["A"])
+    problem, step = model(f"{loss} + 0.005 * norm(w, 1) + b^2"), faces.Face.conjugate_gradients
+    monkeypatch.setattr(proximal_newton, "LARGEST_GRAM", 0)
+    monkeypatch.setattr(
+        faces.Face, "conjugate_gradients", lambda *given: gains.append(step(*given)) or gains[-1]
+    )
+    result = problem.solve(values, "risk:cd")
+    assert result.status == "optimal"
+    assert any(gains)
+    assert agrees(result, problem.solve(values, "ipm"))

@@ -6,20 +6,19 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
 
 from convexdsl.program import Floats
+from convexdsl_risk.methods.faces import Face
 from convexdsl_risk.methods.sweeps import GramQuadratic, Sweeper
 from convexdsl_risk.regulariser import Regulariser
-from convexdsl_risk.squares import principal
 
-_MEMORY = 5
+_MEMORY = 4
 _MOST_ROUNDS = 100
 _LEAST_FALL = 0.2  # since the sweeps may understate a gap that the caller has found too large
 _TINY = 1e-300
-_SINGULAR = 1e-10
-_MOST_DROPS = 40
 _COLUMNS_A_ROUND = 150  # factorising costs about as much as a round for so many columns
+_CREEPING = 0.5  # of a step's square, that is left two sweeps later
+_BACKING_OFF = 3
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,12 @@ def minimise(
     gap = first_gap = sweeper.sweep(False)
     goal = replace(goal, final_gap=max(min(goal.final_gap, _LEAST_FALL * gap), forcing * gap))
     steps = np.empty((_MEMORY, len(w)))
-    direct = isinstance(quadratic, GramQuadratic) and not regulariser.penalty.groups
-    last_newton = 0
+    finisher = _Finisher(quadratic, regulariser)
     for number in range(1, _MOST_ROUNDS):
         if goal.is_met(gap, quadratic.visits) or goal.stop():
             break
-        fall = np.log(first_gap / gap)
-        left = np.log(gap / max(goal.final_gap, goal.rough_gap, _TINY)) / fall if fall > 0 else 1.0
+        fall, wanted = np.log(first_gap / gap), max(goal.final_gap, goal.rough_gap, _TINY) / gap
+        left = -np.log(wanted) / fall if fall > 0 else 1.0  # as a multiple of the work so far
         if number > 1 and quadratic.visits * left > patience:
             return False
         for step in steps:
@@ -69,87 +67,33 @@ def minimise(
                 break
             np.subtract(w, step, out=step)
         else:
-            face = _Face(quadratic, regulariser, w)
-            face.try_move(_extrapolation(steps))
-            # The rounds must have cost as much as a factorisation, and look set to do so again.
-            price = np.count_nonzero(w) / _COLUMNS_A_ROUND
-            if direct and min(number - last_newton, number * left) >= price:
-                face.newton()
-                last_newton = number
+            finisher.finish_round(w, steps, number * left, wanted)
         gap = sweeper.sweep(False)
     return True
 
 
-def _extrapolation(steps: Floats) -> Floats:
-    """Anderson's: the move from the last iterate to the mixture whose steps cancel best."""
-    if (factor := _factor(steps @ steps.T)) is None:
-        return np.zeros(steps.shape[1])
-    shares = dpotrs(factor, np.ones(len(steps)))[0]
-    return (shares - shares.cumsum()) / shares.sum() @ steps
+class _Finisher:
+    """Extrapolates after each round, and takes a dearer step on the face when that may pay."""
 
+    def __init__(self, quadratic: Any, regulariser: Regulariser) -> None:
+        self._quadratic, self._regulariser = quadratic, regulariser
+        self._waited, self._wait = 0, 1
 
-def _factor(matrix: Floats) -> Floats | None:
-    """Cholesky's, of a semidefinite matrix, which is overwritten."""
-    matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + _SINGULAR
-    factor, failed = dpotrf(matrix.T, clean=False, overwrite_a=True)
-    return None if failed else factor
-
-
-class _Face:
-    """Moves w within its box, and without changing a sign that the ℓ1 penalty feels."""
-
-    def __init__(self, quadratic: Any, regulariser: Regulariser, w: Floats) -> None:
-        self._quadratic, self._penalty, self._w = quadratic, regulariser.penalty, w
-        kinked = regulariser.penalty.l1 > 0
-        self._lower = np.maximum(regulariser.lower, np.where(kinked & (w >= 0), 0, -np.inf))
-        self._upper = np.minimum(regulariser.upper, np.where(kinked & (w <= 0), 0, np.inf))
-
-    def try_move(self, direction: Floats) -> bool:
-        """Takes the projected move if it is a gain."""
-        w = self._w
-        new = np.minimum(np.maximum(w + direction, self._lower), self._upper)
-        slope, curvature, effect = self._quadratic.along(new - w)
-        if not slope + curvature / 2 + self._penalty.change(w, new) < 0:
-            return False
-        self._quadratic.advance(effect)
-        w[:] = new
-        return True
-
-    def newton(self) -> None:
-        """Heads for the face's minimum, and goes on along each edge that is in the way."""
-        w, penalty = self._w, self._penalty
-        free = np.flatnonzero((self._lower < w) & (w < self._upper))
-        if not len(free):
+    def finish_round(self, w: Floats, steps: Floats, rounds_left: float, wanted: float) -> None:
+        face = Face(self._quadratic, self._regulariser, w)
+        face.extrapolate(steps)
+        self._waited += 1
+        if self._regulariser.penalty.groups:
             return
-        hessian = principal(self._quadratic.hessian, free)
-        hessian.reshape(-1)[:: len(free) + 1] += penalty.ridge[free]
-        if (factor := _factor(hessian)) is None:
-            return
-        gradient = (self._quadratic.gradient + penalty.subgradient(w))[free]
-        move = np.zeros(len(w))
-        move[free] = _walk(factor, gradient, (self._lower - w)[free], (self._upper - w)[free])
-        self.try_move(move)
+        if isinstance(self._quadratic, GramQuadratic):
+            # The rounds must have cost as much as a factorisation, and look set to do so again.
+            if min(self._waited, rounds_left) >= np.count_nonzero(w) / _COLUMNS_A_ROUND:
+                face.newton()
+                self._waited = 0
+        elif self._waited >= self._wait and _is_creeping(steps):
+            has_paid = face.conjugate_gradients(wanted, steps[-1])
+            self._waited, self._wait = 0, 1 if has_paid else _BACKING_OFF * self._wait
 
 
-def _walk(factor: Floats, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
-    """A move between these limits that lowers ½d'Hd + gradient'd.
-
-    Holding column j takes zz' off the inverse of H, where z is its column j over the root of z[j].
-    """
-    move, direction = np.zeros(len(gradient)), -dpotrs(factor, gradient)[0]
-    taken, is_moving = np.empty((_MOST_DROPS, len(gradient))), np.ones(len(gradient))
-    for count in range(_MOST_DROPS):
-        ends = np.where(direction > 0, upper, lower)
-        room = np.where(direction != 0, (ends - move) / direction, inf)
-        j = int(room.argmin())
-        if not room[j] < 1:
-            return move + direction
-        move += room[j] * direction
-        move[j], is_moving[j], unit = ends[j], 0, np.zeros(len(gradient))
-        unit[j] = 1
-        column = dpotrs(factor, unit)[0] - taken[:count, j] @ taken[:count]
-        if not column[j] > 0:
-            break
-        taken[count] = column / np.sqrt(column[j])
-        direction = (1 - room[j]) * (direction - direction[j] / column[j] * column) * is_moving
-    return move
+def _is_creeping(steps: Floats) -> bool:
+    return bool(steps[-1] @ steps[-1] > _CREEPING * (steps[-3] @ steps[-3]))

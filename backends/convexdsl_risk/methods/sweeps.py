@@ -1,6 +1,8 @@
 """Compiled passes of coordinate descent over a penalised quadratic."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
@@ -17,6 +19,15 @@ Indices: Any = cython.typedef(cython.const[cython.int][::1])
 
 _DENSE_VISIT = cython.declare(cython.double, DENSE_VISIT)
 _ROUNDING = cython.declare(cython.double, 1e-12)
+_CURVING = 1.5  # passes that a product with the Hessian costs
+
+
+class _Restricted(NamedTuple):
+    """A quadratic in some of its columns."""
+
+    gradient: Floats
+    diagonal: Floats
+    curve: Callable[[Floats], Floats]
 
 
 @cython.cclass
@@ -192,6 +203,18 @@ class ColumnQuadratic(Quadratic):
         unit = np.zeros(self.size)
         unit[j] = 1
         return self._transposed.product(self.along(unit)[2])
+
+    def restricted(self, columns: Any) -> Any:
+        part, weights = self._transposed.select(columns), np.asarray(self._weights)
+        return _Restricted(
+            part.product(self._slopes),
+            np.asarray(self._diagonal)[columns],
+            partial(self._curve, part, weights),
+        )
+
+    def _curve(self, part: Any, weights: Floats, direction: Floats) -> Floats:
+        self.visits += _CURVING * part.pass_cost
+        return part.product(weights * part.pull(direction))
 
     def gradient(self) -> Floats:
         return self._transposed.product(self._slopes)

@@ -10,7 +10,8 @@ from convexdsl_risk.balancing import is_balanced
 from convexdsl_risk.problem import Bound, Problem
 from convexdsl_risk.risk import LocalRisk
 
-_SMALLEST = 200
+_SMALLEST, _SMALLEST_OF_LONG = 200, 30
+_SMALLEST_ENTRIES = 1e6
 _SCREENING_GAP = 1e-4  # above this the test seldom pays for the columns' norms
 _SCREENING_CHOICES = 4  # nor does it in a short solve
 _FIRST_DIVISOR = 4  # of the columns that want to leave zero at the start
@@ -26,7 +27,9 @@ class WorkingSets:
     def __init__(self, problem: Problem, risk: LocalRisk) -> None:
         self._problem, self._risk = problem, risk
         self._regulariser = regulariser = problem.regulariser
-        self._groups, self._size = regulariser.penalty.groups, _SMALLEST
+        enough = int(_SMALLEST_ENTRIES * problem.width / max(risk.design.nnz, 1))
+        self._size = self._smallest = min(max(enough, _SMALLEST_OF_LONG), _SMALLEST)
+        self._groups = regulariser.penalty.groups
         self._optional = regulariser.penalty.kinked | (regulariser.lower == 0)
         self._optional |= regulariser.upper == 0
         # With no ridge, many more non-zeros than examples would take long to die out again.
@@ -55,7 +58,7 @@ class WorkingSets:
         )
         first, self._choices = first * (not bound.at.w.any()), self._choices + 1
         self._size = int(max(self._size, first, count * (_FAST_GROWTH if crowded else _GROWTH)))
-        self._size = min(self._size, count + min(2 * wrong, self._most_new) + _SMALLEST)
+        self._size = min(self._size, count + min(2 * wrong, self._most_new) + self._smallest)
         if self._size >= _NEARLY_ALL * width or self._problem.quadratic is not None:
             return np.arange(width)
         slack[self._screened(bound)] = np.inf
