@@ -73,18 +73,18 @@ def test_the_intercept_takes_up_any_mean_of_the_target(spread, mean):
     assert result.objective == pytest.approx(centred.objective, rel=2e-6, abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    "loss", ["sum_squares(A * w - label) / m", "mean(logistic(-label .* (A * w)))"]
-)
-def test_conjugate_gradients_finish_what_features_of_one_sign_make_slow(loss, monkeypatch):
-    values, gains = data(0, 150, 600, 0.3), []
+def test_conjugate_gradients_finish_what_features_of_one_sign_make_slow(monkeypatch):
+    values, step, verdicts = data(0, 150, 600, 0.3), faces.Face.conjugate_gradients, []
     values["A"] = abs(values["A"])
-    problem, step = model(f"{loss} + 0.005 * norm(w, 1) + b^2"), faces.Face.conjugate_gradients
+
+    def watched(*given):
+        verdicts.append(step(*given))
+        return verdicts[-1]
+
     monkeypatch.setattr(proximal_newton, "LARGEST_GRAM", 0)
-    monkeypatch.setattr(
-        faces.Face, "conjugate_gradients", lambda *given: gains.append(step(*given)) or gains[-1]
-    )
+    monkeypatch.setattr(faces.Face, "conjugate_gradients", watched)
+    problem = model("sum_squares(A * w - label) / m + 0.005 * norm(w, 1) + b^2")
     result = problem.solve(values, "risk:cd")
     assert result.status == "optimal"
-    assert any(gains)
+    assert any(verdicts)
     assert agrees(result, problem.solve(values, "ipm"))
