@@ -57,6 +57,11 @@ class Monitor:
         size = abs(self.latest.objective) + _OBJECTIVE_FLOOR * self.settings.tol
         return min(_SAFETY * self.settings.tol * size, _AFTER_REFUSAL * self._refused_gap)
 
+    @property
+    def is_flagging(self) -> bool:
+        """Whether the method is half way to being stopped for want of progress."""
+        return 2 * self._idle > self._allowance.idle_iterations
+
     def report(self, at: Evaluation, step: float = 1.0, multipliers: Floats | None = None) -> bool:
         """Records an iteration, the first being the start, and returns whether to stop."""
         return self.report_bound(self._problem.bound(at, multipliers), step)

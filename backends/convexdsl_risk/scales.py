@@ -18,7 +18,8 @@ class Scales:
         sample, loss = design.select(rows), risk.losses[0].select(rows)
         self.squares = sample.column_squares(np.full(len(rows), 1 / len(rows)))
         margins = np.full(len(rows), margin)
-        self._unit = margin / float(np.abs(loss.slopes(margins) - loss.slopes(-margins)).mean())
+        spread = float(np.abs(loss.slopes(margins) - loss.slopes(-margins)).mean())
+        self._unit = margin / spread if 0 < spread < np.inf else margin
         # How many typical margins that is, over a typical range of the slope.
         self.stiffness = float((self.squares / ridge).sum(where=ridge > 0)) / self._unit
 

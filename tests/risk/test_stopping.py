@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.risk.learning import LOSSES, agrees, data, model
+from tests.risk.learning import LOSSES, PENALTIES, agrees, data, model
 
 
 @pytest.mark.parametrize("method", ["gradient", "sgd", "subgradient"])
@@ -39,3 +39,27 @@ def test_the_rounding_of_a_large_intercept_does_not_hold_up_the_proof(loss, size
     result = problem.solve(values | {"target": values["target"] + 1e5}, "risk")
     assert result.status == "optimal"
     assert result.objective == pytest.approx(problem.solve(values, "ipm").objective, rel=1e-6)
+
+
+def test_secant_steps_that_flag_along_a_path_give_way_to_newtons():
+    objective = "sum_squares(z - target) / m + ridge * sum_squares(w)"
+    problem, values = model(objective, declarations="param ridge nonneg"), data(1, 200, 1000, 0.2)
+    values["A"] = abs(values["A"])
+    path = list(problem.sweep({"ridge": [0.1, 0.02, 0.005]}, values, "risk:newton"))
+    assert [result.status for result in path] == ["optimal"] * 3
+    assert agrees(path[-1], problem.solve(values | {"ridge": 0.005}, "ipm"))
+
+
+@pytest.mark.parametrize("penalty", ["l1", "ridge"])
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+def test_a_start_where_the_loss_has_next_to_no_curvature(loss, penalty):
+    far = LOSSES[loss].replace("z", "(z - 100)")
+    result = model(f"{far} + {PENALTIES[penalty]}").solve(data(), "risk")
+    assert result.status == "optimal"
+    assert agrees(result, model(f"{LOSSES[loss]} + {PENALTIES[penalty]}").solve(data(), "ipm"))
+
+
+def test_slopes_that_overflow_at_a_typical_margin():
+    problem = model(f"mean(exp(z - 800) - count .* z) + {PENALTIES['ridge']}")
+    result = problem.solve(data(0, 100, 1500), "risk", max_iter=2)
+    assert result.status == "limit" and result.objective <= 0

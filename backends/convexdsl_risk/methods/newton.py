@@ -12,6 +12,7 @@ from scipy.linalg import cho_factor, cho_solve, pinvh
 from scipy.sparse import diags_array
 
 from convexdsl.program import Floats
+from convexdsl_risk.methods.backtracking import most_halvings
 from convexdsl_risk.methods.secants import Secants
 from convexdsl_risk.monitor import Monitor
 from convexdsl_risk.problem import Problem, Start
@@ -39,6 +40,8 @@ def solve(problem: Problem, start: Start, monitor: Monitor) -> None:
     secants = None if dense or equations else Secants(curvatures(problem, at.w, _SECANT_SHARE))
     while not monitor.report(at, step, multipliers):
         gradient, prices = problem.gradient(at), np.zeros(0)
+        if monitor.is_flagging:
+            secants = None
         if secants and secants.count < _SECANT_STEPS and step > 0:
             direction = secants.direction(at.w, gradient, problem)
         else:
@@ -172,7 +175,7 @@ def _search(
         penalty = 2 * max(np.abs(prices) @ errors, errors.any() * (gradient @ direction))
     promised = gradient @ direction - penalty
     allowed = objective + _ROUNDING * (abs(objective) + abs(at.value))
-    for step in 0.5 ** np.arange(_HALVINGS):
+    for step in 0.5 ** np.arange(most_halvings(direction, _HALVINGS)):
         new = problem.risk.evaluate(at.w + step * direction)
         if problem.objective(new) - step * penalty <= allowed + _ARMIJO * step * promised:
             return new, float(step)

@@ -11,6 +11,7 @@ from convexdsl.program import Floats
 from convexdsl.ragged import Indices
 from convexdsl_risk.columns import Columns
 from convexdsl_risk.design import design_of
+from convexdsl_risk.methods.backtracking import most_halvings
 from convexdsl_risk.methods.subproblem import Goal, minimise
 from convexdsl_risk.methods.sweeps import ColumnQuadratic, GramQuadratic
 from convexdsl_risk.methods.working_sets import WorkingSets
@@ -212,7 +213,7 @@ class _Part:
         promised += problem.regulariser.penalty.change(w, target)
         allowed = at.value + problem.beside_risk(w)
         allowed += _ROUNDING * (abs(at.value) + abs(allowed))
-        for halvings in range(_HALVINGS):
+        for halvings in range(most_halvings(direction, _HALVINGS)):
             step = 0.5**halvings
             new, moved = w + step * direction if halvings else target, margins + step * change
             value = self._risk.value_of(moved)
