@@ -98,7 +98,7 @@ class _Verifier:
         status = "optimal" if alone else prover.solved.status
         accepted = found.optimal and status not in _WITHOUT_OPTIMUM
         is_bound = accepted or (status == "optimal" and found.dual_excess <= 1)
-        bound = found.dual_objective if is_bound else None
+        bound = found.bound if accepted else found.dual_objective if is_bound else None
         verdict = self._of_point(rows, accepted, found.objective, bound)
         if not (prices.given and verdict.feasible):
             return verdict

@@ -196,3 +196,10 @@ def test_the_command(command, write):
     assert finished.code == 1 and not finished.json["optimal"]
     assert finished.json["dual_objective"] == pytest.approx(14)
     assert command("verify", model, wrong, "--set", "cost=[4, 4]").code == 0
+
+
+def test_the_bound_is_lowered_by_what_a_residual_could_hide():
+    # The multiplier is a little too large, and alone it would prove a bound above the optimum.
+    text = "var x\nminimize x\nsubject to\n floor: x >= 1"
+    verdict = verify(text, {"x": 1}, {"floor": 1 + 1e-7})
+    assert verdict.optimal and 1 - 1e-6 < verdict.dual_objective <= 1
