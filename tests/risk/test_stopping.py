@@ -63,3 +63,11 @@ def test_slopes_that_overflow_at_a_typical_margin():
     problem = model(f"mean(exp(z - 800) - count .* z) + {PENALTIES['ridge']}")
     result = problem.solve(data(0, 100, 1500), "risk", max_iter=2)
     assert result.status == "limit" and result.objective <= 0
+
+
+def test_sweeps_that_creep_where_the_model_nearly_interpolates_give_way_to_a_gram_matrix():
+    objective = f"{LOSSES['squared hinge']} + lam * norm(w, 1)"
+    problem, values = model(objective, declarations="param lam nonneg"), data(6, 40, 300, 1)
+    result = list(problem.sweep({"lam": [0.02, 0.002]}, values, "risk"))[-1]
+    assert result.status == "optimal"
+    assert agrees(result, problem.solve(values | {"lam": 0.002}, "ipm"))

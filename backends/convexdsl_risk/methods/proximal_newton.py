@@ -61,6 +61,7 @@ class Descent:
             # The fewer columns are new, the likelier that this set is the last.
             reduction = min(_GAP_REDUCTION, self._sets.novelty**2)
             rough_gap = 0.0 if columns.whole else reduction * bound.gap
+        part.is_stuck = self._monitor.is_flagging
         goal = Goal(final_gap, rough_gap, _EFFORT * risk.columns.pass_cost, self._monitor.must_stop)
         problem, kept = self._problem, part.columns.kept
         if not part.columns.whole:
@@ -79,6 +80,7 @@ class _Part:
 
     def __init__(self, risk: LocalRisk, columns: Columns, last: "_Part | None") -> None:
         self.columns, self._risk = columns, risk
+        self.is_stuck = False  # then only factorising helps, whatever room it takes
         self._spent: float = last._spent if last else 0.0  # visits, since the last Gram matrix
         self._exact = risk.only_ramp is not None and risk.only_ramp.quadratic
         self._hessian: Floats | None = None
@@ -161,6 +163,8 @@ class _Part:
         """The visits that sweeps over the data may still need, before a Gram matrix is cheaper."""
         columns, size = self.columns, len(self.columns.kept)
         if self._hessian is not None or problem.quadratic is not None:
+            return 0.0
+        if self.is_stuck and size <= LARGEST_GRAM:
             return 0.0
         # With few curved rows it is cheap to form, and sweeps are slow to converge.
         room = _FLAT_ROOM * self._risk.design.nnz + _SMALL_GRAM**2
