@@ -48,6 +48,7 @@ class Words:
     starts: Indices
     ends: Indices
     lines: Lines  # without blank lines and comments
+    lines_before: int = 0  # in the file, which errors count too
 
     @classmethod
     def read(cls, path: FilePath, comments: bytes, separators: bytes = b"") -> "Words":
@@ -55,16 +56,16 @@ class Words:
         return cls._of(str(path), read_bytes(path), comments, separators)
 
     @classmethod
-    def pieces(cls, path: FilePath, comments: bytes) -> Iterator["Words"]:
+    def pieces(cls, path: FilePath, comments: bytes, separators: bytes = b"") -> Iterator["Words"]:
         """The file as runs of whole lines. Errors count lines from the start of their piece."""
         pending: list[bytes] = []
         for chunk in read_chunks(path):
             if cut := (chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1):
-                yield cls._of(str(path), b"".join([*pending, chunk[:cut]]), comments, b"")
+                yield cls._of(str(path), b"".join([*pending, chunk[:cut]]), comments, separators)
                 pending.clear()
             pending.append(chunk[cut:])
         if rest := b"".join(pending):
-            yield cls._of(str(path), rest, comments, b"")
+            yield cls._of(str(path), rest, comments, separators)
 
     @classmethod
     def _of(cls, file: str, text: bytes, comments: bytes, separators: bytes) -> "Words":
@@ -81,6 +82,10 @@ class Words:
 
     def __getitem__(self, word: int | np.integer[Any]) -> str:
         return self.text[self.starts[word] : self.ends[word]].decode(errors="replace")
+
+    def line_ends(self, end: int) -> int:
+        """How many the text has before this byte."""
+        return self.text.count(b"\n", 0, end) or self.text.count(b"\r", 0, end)
 
     def strings(self, which: Indices) -> list[str]:
         spans = zip(self.starts[which].tolist(), self.ends[which].tolist(), strict=True)
@@ -164,7 +169,7 @@ class Words:
     def error(self, word: int | np.integer[Any], message: str, hint: str = "") -> ModelError:
         text, start = self.text, int(self.starts[word])
         line_start = max(text.rfind(b"\n", 0, start), text.rfind(b"\r", 0, start)) + 1
-        line = (text.count(b"\n", 0, start) or text.count(b"\r", 0, start)) + 1
+        line = self.lines_before + self.line_ends(start) + 1
         before = text[line_start:start].decode(errors="replace")
         after = text[start : start + 200].splitlines()[0].decode(errors="replace")
         place = Place(self.file, line, len(before) + 1, len(self[word]), before + after)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from convexdsl.data import Table, read_array, read_container, read_table, table_from
+from convexdsl.data import Table, files, read_array, read_container, read_table, table_from
 from convexdsl.errors import ModelError
 from tests.mutation import mutated
 
@@ -116,6 +116,18 @@ def test_libsvm(saved):
     assert parts["labels"].tolist() == [1, -1]
     from_zero = read_container(saved("z.libsvm", b"1 0:5 1:6\n2\n"))
     assert from_zero["features"].toarray().tolist() == [[5, 6], [0, 0]]
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_libsvm_file_of_many_pieces(saved, monkeypatch, end):
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 16)
+    lines = [b"# head", *(b"%d %d:2 1:0.5" % (k, k + 2) for k in range(40)), b"", b"40 0:7"]
+    parts, wanted = read_container(saved("a.libsvm", end.join(lines))), 2 * np.eye(41, 42, 2)
+    wanted[:40, 1], wanted[40, 0] = 0.5, 7
+    assert_array_equal(parts["features"].toarray(), wanted)
+    assert parts["labels"].tolist() == list(range(41))
+    with pytest.raises(ModelError, match=r"b\.libsvm:44:5"):
+        read_container(saved("b.libsvm", end.join([*lines, b"1 3:x"])))
 
 
 def test_a_named_sheet(saved):
