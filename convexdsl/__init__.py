@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from convexdsl.verification.verdict import Verification
 
 __all__ = ["Analysis", "Model", "ModelError", "Result", "Sweep", "Verification", "load", "parse"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use: backends import this package, and need neither the parser nor the API.
 _HOMES = {
