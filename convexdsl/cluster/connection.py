@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager
 from numbers import Integral
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from convexdsl import activity
 from convexdsl.errors import ModelError
@@ -38,6 +39,7 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self._client = client
+        self._homes: WeakKeyDictionary[Future, str] = WeakKeyDictionary()
         self.kept: dict[Any, Any] = {}
 
     def workers(self) -> list[str]:
@@ -51,10 +53,18 @@ class Cluster:
         return found
 
     def submit(self, function: Callable[..., Any], *arguments: Any, near: str = "") -> Future:
-        """The scheduler keeps the call, and makes it again if its result is lost with a worker."""
+        """The scheduler keeps the call, and makes it again if its result is lost with a worker.
+
+        A call stays near its first argument. Left to itself, Dask deals out calls that are many and
+        share few arguments without regard to where those lie, and the data would follow them.
+        """
+        if not near and arguments and isinstance(arguments[0], distributed.Future):
+            near = self._homes.get(arguments[0], "")
         placing = {"workers": [near], "allow_other_workers": True} if near else {}
         with self._connected():
-            return self._client.submit(function, *arguments, pure=False, **placing)
+            future = self._client.submit(function, *arguments, pure=False, **placing)
+        self._homes[future] = near
+        return future
 
     def send(self, value: Any, near: str = "") -> Future:
         """Unlike scattered data, this outlives its worker."""

@@ -47,6 +47,16 @@ def test_each_method_on_data_that_is_sent(client, method):
     assert_matches(model(LOGISTIC).solve(DATA, f"risk:{method}", client=client), LOGISTIC)
 
 
+def test_no_data_travels_between_workers(client, tmp_path):
+    def transfers():
+        counts = client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
+        return sum(counts.values())
+
+    before = transfers()
+    assert_matches(sharded(tmp_path, LOGISTIC).solve(WEIGHT, "risk:lbfgs", client=client), LOGISTIC)
+    assert transfers() - before <= 1  # the model, which both compile
+
+
 def test_two_losses_are_split_and_put_back_in_order(client):
     objective = f"{LOGISTIC} + {LOSSES['huber']} + sum_squares(w[1] + w[2] - 1)"
     assert_matches(model(objective).solve(DATA, client=client), objective)
