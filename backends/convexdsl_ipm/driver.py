@@ -74,11 +74,8 @@ class Run:
     def finish(self) -> Ending:
         self._referee.if_cut_off(lambda: self._offer(*self._watch.best))
         try:
-            if self._stepper.iteration_cost > _SLOW:
-                # Another thread does not inherit the backend's silence about overflow.
-                ending = self._referee.shield(np.errstate(all="ignore")(self._iterate))
-            else:
-                ending = self._iterate()
+            is_slow = self._stepper.iteration_cost > _SLOW
+            ending = self._referee.shield(self._iterate) if is_slow else self._iterate()
         except Breakdown:
             ending = Ending.STALLED
         if ending in (Ending.STALLED, Ending.LIMIT):
