@@ -66,7 +66,9 @@ def add_gram(out: Matrix, weight: cython.double, a: Matrix, transposed: bool) ->
     """out += weight·AA', or weight·A'A."""
     n = cython.declare(cython.int[3], [out.shape[0], a.shape[0 if transposed else 1], a.shape[0]])
     factor: cython.p_double = cython.address(weight)
-    dsyrk("L", _side(transposed), n, n + 1, factor, _first(a), n + 2, _ONE, _first(out), n)
+    side, source, target = _side(transposed), _first(a), _first(out)
+    with cython.nogil:
+        dsyrk("L", side, n, n + 1, factor, source, n + 2, _ONE, target, n)
 
 
 def times(a: Matrix, vector: Vector, transposed: bool) -> Floats:

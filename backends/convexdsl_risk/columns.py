@@ -8,12 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from convexdsl.cores import threads_for, together
+from convexdsl.dense import add_gram
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
 from convexdsl_risk.design import DENSE_VISIT, Band, Design, is_dense
 from convexdsl_risk.gathering import Gatherer
-from convexdsl_risk.squares import add_gram, mirrored, moved
+from convexdsl_risk.squares import mirrored, moved
 
+FACTORISING = 1 / 60  # visits for each cube of a Gram matrix's size
 # BLAS multiplies this many times faster than a loop over stored entries does.
 _BLAS_SPEEDUP = 20
 _BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 16, 256  # the least that are made dense at a time
@@ -126,8 +128,9 @@ class Columns:
 
     def gram(self, weights: Floats) -> Floats:
         """A' diag(weights) A as a dense matrix, for weights ≥ 0."""
-        part = _gram_by_blas if self._suits_blas else Gatherer.lower_gram
-        return mirrored(self._summed(part, weights))
+        if self._suits_blas:
+            return mirrored(self._summed(_gram_by_blas, weights)).T  # so that it lies by rows
+        return mirrored(self._summed(Gatherer.lower_gram, weights))
 
     def gram_from(self, weights: Floats, known_columns: Indices, known: Floats) -> Floats:
         """The same, given that of some other columns, which it may overwrite."""
@@ -156,9 +159,9 @@ class Columns:
 
 
 def _gram_by_blas(gatherer: Gatherer, weights: Floats, first: int, end: int) -> Floats:
-    lower = np.zeros((gatherer.size, gatherer.size))
+    lower = np.zeros((gatherer.size, gatherer.size), order="F")
     for block in _blocks(gatherer, weights, first, end):
-        add_gram(lower, block)
+        add_gram(lower, 1, block.T, transposed=False)
     return lower
 
 

@@ -12,6 +12,8 @@ from convexdsl_risk.regulariser import Regulariser, Split
 from convexdsl_risk.risk import Evaluation, LocalRisk, Risk
 from convexdsl_risk.scales import Scales
 
+_NEAR = 1e-2  # a relative gap that makes a good start
+
 
 @dataclass(frozen=True, eq=False)
 class Equations:
@@ -40,6 +42,11 @@ class Bound:
     regulariser: Regulariser  # with the budget at its price
     sums: Sums
     infeasibility: float
+
+    def start_or(self, otherwise: Start) -> Start:
+        """This point, if it is near enough for another method to go on from."""
+        is_near = self.gap <= _NEAR * abs(self.objective)
+        return Start(self.at.w, self.at.slopes) if is_near else otherwise
 
     def split(self) -> Split:
         return self.regulariser.split(self.slope)

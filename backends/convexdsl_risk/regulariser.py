@@ -27,6 +27,10 @@ class Groups:
     def norms(self, w: Floats) -> Floats:
         return np.sqrt(ragged.totals(w[self.columns] ** 2, self.lengths))
 
+    def pooled(self, values: Floats) -> Floats:
+        """For each of `columns`, the total over its group."""
+        return ragged.totals(values[self.columns], self.lengths).repeat(self.lengths)
+
     def within(self, v: Floats, radii: Floats) -> Floats:
         """Each group of v projected onto its ball, and zero for the other columns."""
         result = np.zeros_like(v)

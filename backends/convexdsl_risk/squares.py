@@ -1,33 +1,19 @@
-"""Compiled work on a symmetric matrix."""
+"""Compiled rearrangements of a symmetric matrix."""
 
 from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.scipy.linalg.cython_blas import dsyrk
 
 from convexdsl.program import Floats
 
-Vector: Any = cython.typedef(cython.double[::1])
 Indices: Any = cython.typedef(cython.int[::1])
 Size: Any = cython.typedef(cython.Py_ssize_t)
 
 _STRIP = cython.declare(cython.int, 64)  # columns that are transposed together
 
 
-def add_gram(lower: cython.double[:, ::1], block: cython.double[:, ::1]) -> None:
-    """Adds block'block to a lower triangle. SciPy's own wrapper would hold Python's lock."""
-    assert lower.shape[0] == lower.shape[1] == block.shape[1]
-    size: cython.int = block.shape[1]
-    count: cython.int = block.shape[0]
-    one: cython.double = 1
-    n, k, unit = cython.address(size), cython.address(count), cython.address(one)
-    rows, sums = cython.address(block[0, 0]), cython.address(lower[0, 0])
-    with cython.nogil:
-        dsyrk("U", "N", n, k, unit, rows, n, unit, sums, n)
-
-
-def mirrored(lower: cython.double[:, ::1]) -> Floats:
+def mirrored(lower: cython.double[:, :]) -> Floats:
     """Fills a square matrix's upper triangle from its lower one, in place."""
     size: Size = min(lower.shape[0], lower.shape[1])
     first: Size = 0

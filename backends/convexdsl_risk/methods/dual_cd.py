@@ -29,7 +29,6 @@ _REACH = 0.2  # of the centre's move, that a margin is taken to feel
 # When it hands over.
 _ROUNDS, _THIN_ROUNDS = 30, 5  # the latter at their full length
 _THIN_PASSES, _WIDE_PASSES = (8, 30), (120, 3000)  # the least that it tries, and the most
-_NEAR = 1e-2  # a relative gap that makes a good start
 
 
 def suits(problem: Problem) -> bool:
@@ -110,9 +109,7 @@ class _Ascent:
                 return None
             if _is_thin(risk) and self._sweeper.visits > _THIN_ROUNDS * visits:
                 break
-        last = monitor.latest
-        is_near = last.gap <= _NEAR * abs(last.objective)
-        return Start(last.at.w, last.at.slopes) if is_near else start
+        return monitor.latest.start_or(start)
 
     def by_tangents(self, start: Start) -> Start | None:
         """For a smooth loss. Each pass sees a row as its quadratic model where the last left it."""

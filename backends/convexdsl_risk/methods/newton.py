@@ -12,6 +12,7 @@ from scipy.linalg import cho_factor, cho_solve, pinvh
 from scipy.sparse import diags_array
 
 from convexdsl.program import Floats
+from convexdsl_risk.columns import FACTORISING
 from convexdsl_risk.methods.backtracking import most_halvings
 from convexdsl_risk.methods.secants import Secants
 from convexdsl_risk.monitor import Monitor
@@ -23,7 +24,6 @@ Operator = Callable[[Floats], Floats]
 _LARGEST_DENSE = 3000
 _PRODUCTS_A_HESSIAN = 30  # how many Hessian products a dense Hessian may cost
 _ALWAYS_DENSE = 1e7  # visits of an entry
-_FACTORISING = 1 / 60  # visits for each cube of the width
 _SINGULAR = 1e-10
 _DATA_SHARE, _SECANT_SHARE = 1e-2, 1e-5
 _SECANT_STEPS = 80
@@ -66,7 +66,7 @@ def is_direct(problem: Problem) -> bool:
 
 def _is_dense(problem: Problem) -> bool:
     traits = problem.risk.traits
-    cost = traits.hessian_cost + _FACTORISING * problem.width**3
+    cost = traits.hessian_cost + FACTORISING * problem.width**3
     affordable = max(_ALWAYS_DENSE, _PRODUCTS_A_HESSIAN * 2 * traits.entries)
     return problem.width <= _LARGEST_DENSE and cost <= affordable
 

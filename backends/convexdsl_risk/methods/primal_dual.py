@@ -34,7 +34,6 @@ _ROW_FLOOR = 0.3  # of the mean squares, since rows with only an intercept are a
 
 # When it hands over.
 _MOST_STEPS = 100_000
-_NEAR = 1e-2  # a relative gap that makes a good start
 
 
 def suits(problem: Problem, w: Floats) -> bool:
@@ -59,9 +58,7 @@ def solve(problem: Problem, monitor: Monitor) -> Start | None:
         w[columns.kept] = own.w
         if monitor.report(Evaluation(w, own.value, own.slopes, risk.design.pull(own.slopes))):
             return None
-    last = monitor.latest
-    is_near = last.gap <= _NEAR * abs(last.objective)
-    return Start(last.at.w, last.at.slopes) if is_near else Start(first.w)
+    return monitor.latest.start_or(Start(first.w))
 
 
 class _Metric:
@@ -79,8 +76,7 @@ class _Metric:
             self.means = design.pull(design.product(unit)) / own * (1 - unit)
             squares = np.maximum(squares - own * self.means**2, _LEAST_SQUARES * squares)
         if groups := penalty.groups:
-            totals = ragged.totals(squares[groups.columns], groups.lengths)
-            squares[groups.columns] = (totals / groups.lengths).repeat(groups.lengths)
+            squares[groups.columns] = groups.pooled(squares) / groups.lengths.repeat(groups.lengths)
         self.scales = 1 / np.where(squares > 0, squares, squares.mean() or 1.0)
         ranges = (ramp.upper - ramp.lower)[ramp.softness == 0]
         self.balance = float(ranges.mean()) / risk.typical_margin

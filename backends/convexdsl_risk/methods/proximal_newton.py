@@ -9,7 +9,7 @@ from scipy.sparse import vstack
 
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
-from convexdsl_risk.columns import Columns
+from convexdsl_risk.columns import FACTORISING, Columns
 from convexdsl_risk.design import design_of
 from convexdsl_risk.methods.backtracking import most_halvings
 from convexdsl_risk.methods.subproblem import Goal, minimise
@@ -27,7 +27,6 @@ _COPYING = 3  # visits that copying an entry by columns costs
 _GRAM_FILL = 4  # its most cells for each entry of the columns
 _FEW_CURVED = 0.5  # of the rows
 _FLAT_ROOM, _SMALL_GRAM = 2, 400  # cells for each entry of the data then, and columns besides
-_FACTORISING = 1 / 60  # visits for each cube of the size
 _PATIENCE = 1.5  # Gram matrices that sweeps may look set to cost
 _GAP_REDUCTION = 0.1  # that a working set must reach before another is chosen
 _EFFORT = 2  # passes over all the data, that choosing another costs
@@ -169,7 +168,7 @@ class _Part:
         # With few curved rows it is cheap to form, and sweeps are slow to converge.
         room = _FLAT_ROOM * self._risk.design.nnz + _SMALL_GRAM**2
         if curved < _FEW_CURVED and size <= LARGEST_GRAM and size**2 <= room:
-            cost = curved * columns.gram_cost + _FACTORISING * size**3
+            cost = curved * columns.gram_cost + FACTORISING * size**3
             return 0.0 if size <= _SMALL_GRAM else _PATIENCE * cost
         # It should take no more room than the data, and a move in it should be the cheaper one.
         if size > LARGEST_GRAM or size**2 > min(self._risk.design.nnz, _GRAM_FILL * columns.nnz):

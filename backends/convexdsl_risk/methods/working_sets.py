@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from convexdsl import ragged
 from convexdsl.atoms.atom import Mask
 from convexdsl.program import Floats
 from convexdsl.ragged import Indices
@@ -97,8 +96,7 @@ class WorkingSets:
             return np.zeros(self._problem.width, bool)
         if self._sensitivities is None:
             squares, groups = self._risk.design.column_squares(loss.ramp.stiffness), self._groups
-            totals = ragged.totals(squares[groups.columns], groups.lengths)
-            squares[groups.columns] = totals.repeat(groups.lengths)
+            squares[groups.columns] = groups.pooled(squares)
             self._sensitivities = np.sqrt(2 * squares)
         return self._slack(bound.slope) > self._sensitivities * np.sqrt(bound.gap)
 
